@@ -1,0 +1,15 @@
+"""A run's settings: the schema, and how files and overrides become one."""
+
+from tirg.config.loading import changed_keys, dump_config, load_config
+from tirg.config.schema import Config, DataConfig, LossConfig, ModelConfig, TrainConfig
+
+__all__ = [
+    "Config",
+    "DataConfig",
+    "LossConfig",
+    "ModelConfig",
+    "TrainConfig",
+    "changed_keys",
+    "dump_config",
+    "load_config",
+]

@@ -1,0 +1,103 @@
+"""The records that pass between benchmarks, retrievers and the harness."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+Array: TypeAlias = NDArray[Any]
+
+Features: TypeAlias = Array
+"""A row for each image or query. Only the retriever that made them knows what they mean."""
+
+Picture: TypeAlias = Path | Callable[[], Image]
+"""An image file, or a function that draws the image."""
+
+
+class Item(NamedTuple):
+    """One image of a benchmark."""
+
+    id: str
+    picture: Picture
+    label: str
+    group: str
+    """Images of one group (a product, a scene) stay on one side of the validation cut."""
+    source_picture: Picture | None = None
+    """What a query shows in place of `picture`: the flat drawing in CSS 2D→3D."""
+
+
+class Query(NamedTuple):
+    """A question with its answer: the source's ID, the change, and the label that counts as a hit."""
+
+    source: str
+    text: str
+    target: str
+
+
+class Request(NamedTuple):
+    """A query as a retriever sees it: a position among the pictures handed over, and the change."""
+
+    picture: int
+    text: str
+
+
+class EditRule(Protocol):
+    """How a captioned data set makes queries out of its labels."""
+
+    may_keep_label: bool
+    """Whether a training target may have the source's own label."""
+
+    def families(self, label: str) -> Iterable[str]:
+        """Keys such that two labels are one edit apart exactly when they share a key."""
+
+    def text(self, source: str, target: str) -> str:
+        """The words that ask for the label `target`, given an image of the label `source`."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Images with listed queries, or with a rule that makes queries from their captions."""
+
+    items: list[Item]
+    queries: list[Query] = field(default_factory=list)
+    rule: EditRule | None = None
+
+    def keep(self, wanted: Callable[[Item], bool]) -> Split:
+        """The wanted images, and the queries that still have their source and a target."""
+        items = [item for item in self.items if wanted(item)]
+        ids, labels = {item.id for item in items}, {item.label for item in items}
+        queries = [q for q in self.queries if q.source in ids and q.target in labels]
+        return replace(self, items=items, queries=queries)
+
+    def pictures(self, sources: Iterable[str]) -> tuple[list[Picture], dict[str, int]]:
+        """Each distinct picture once, the items' own first, and where each source's stands."""
+        pictures = [item.picture for item in self.items]
+        position = {item.id: i for i, item in enumerate(self.items)}
+        shown = {source: position[source] for source in sources}
+        for source, i in shown.items():
+            if (stand_in := self.items[i].source_picture) is not None:
+                shown[source] = len(pictures)
+                pictures.append(stand_in)
+        return pictures, shown
+
+    def fingerprint(self) -> str:
+        """A digest of the IDs, labels and queries. It ignores the images' order and folder."""
+        gallery = sorted((item.id, item.label) for item in self.items)
+        return hashlib.sha256(json.dumps([gallery, self.queries]).encode()).hexdigest()[:16]
+
+
+class Ranking(NamedTuple):
+    """Gallery positions and their scores, both (queries, depth), best first.
+
+    A row that runs out of gallery ends in position -1.
+    """
+
+    positions: Array
+    scores: Array
