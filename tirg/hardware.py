@@ -1,0 +1,61 @@
+"""Which device and precision to compute in, and a record of what a result was computed on."""
+
+import os
+import platform
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import torch
+
+from tirg.config import Config
+from tirg.errors import TirgError
+
+
+class Hardware(NamedTuple):
+    device: torch.device
+    dtype: torch.dtype
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+    def describe(self) -> dict[str, Any]:
+        cuda = self.device.type == "cuda"
+        return {
+            "device": torch.cuda.get_device_name(self.device) if cuda else self.device.type,
+            "precision": str(self.dtype).removeprefix("torch."),
+            "cpu": f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}",
+            "threads": torch.get_num_threads(),
+            "system": platform.platform(),
+        }
+
+
+def choose_hardware(config: Config) -> Hardware:
+    device = _device(config.device)
+    half = _has_bfloat16(device) if config.precision == "auto" else config.precision == "bfloat16"
+    return Hardware(device, torch.bfloat16 if half else torch.float32)
+
+
+def library_versions() -> dict[str, str]:
+    names = ("tirg", "torch", "timm", "numpy", "pillow")
+    return {"python": platform.python_version()} | {name: version(name) for name in names}
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
+    if device.type == "cuda" and device.index >= torch.cuda.device_count():
+        raise TirgError(f"There is no {device}: torch sees {torch.cuda.device_count()} GPUs. Try device=cpu.")
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise TirgError("There is no Apple GPU that torch can use. Try device=cpu.")
+    return device
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether it is native. Emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    if device.type != "cpu":
+        return False
+    # The first asks the processor; the second asks oneDNN, and so honours ONEDNN_MAX_CPU_ISA.
+    return bool(torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
