@@ -1,0 +1,93 @@
+"""Fashion200k (Han et al. 2017), with the test queries of Vo et al."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tirg.data.benchmark import Benchmark, SplitName
+from tirg.errors import TirgError
+from tirg.types import Item, Query, Split
+
+
+class ReplaceWord:
+    """Captions are one edit apart if they are equal once a whole word is dropped from each."""
+
+    may_keep_label = False
+
+    def families(self, label: str) -> list[str]:
+        words = label.split()
+        return list(dict.fromkeys(" ".join(words[:i] + words[i + 1 :]) for i in range(len(words))))
+
+    def text(self, source: str, target: str) -> str:
+        old, new = source.split(), target.split()
+        dropped = next((word for word in old if word not in new), old[-1])
+        added = next((word for word in new if word not in old), new[-1])
+        return f"replace {dropped} with {added}"
+
+
+class Fashion200k(Benchmark):
+    official = {"train images": 172_049, "test images": 29_789, "test queries": 33_480}
+
+    def read(self, split: SplitName) -> Split:
+        root, captions = self.root, self._captions(split)
+        items = [Item(path, root / path, captions[path], _product(path)) for path in sorted(captions)]
+        if split == "train":
+            return Split(items, rule=ReplaceWord())
+        return Split(items, list(self._queries(captions)))
+
+    def _captions(self, split: SplitName) -> dict[str, str]:
+        pattern = f"*_{split}_detect_all.txt"
+        files = sorted(f for f in self.root.glob(f"labels/{pattern}") if not f.name.startswith("."))
+        if not files:
+            raise TirgError(f"{self.root} has no labels/{pattern}. Is data.root the right folder?")
+        captions: dict[str, str] = {}
+        for file in files:
+            for number, line in _lines(file):
+                fields = line.split("\t")
+                if len(fields) != 3:
+                    raise TirgError(
+                        f"{file}, line {number}: expected path<TAB>score<TAB>caption, found {line[:200]!r}."
+                    )
+                path, caption = _id(fields[0]), " ".join(fields[2].split())
+                if captions.setdefault(path, caption) != caption:
+                    raise TirgError(
+                        f"{file}, line {number}: {path} already has the caption {captions[path]!r}. Keep one."
+                    )
+        return captions
+
+    def _queries(self, captions: dict[str, str]) -> Iterator[Query]:
+        file, rule = self.root / "test_queries.txt", ReplaceWord()
+        for number, line in _lines(file):
+            paths = [_id(path) for path in line.split("\t" if "\t" in line else None) if path.strip()]
+            if len(paths) != 2:
+                raise TirgError(
+                    f"{file}, line {number}: expected a source path and a target path (with a tab "
+                    f"between them, if they have spaces), found {line[:200]!r}."
+                )
+            for path in paths:
+                if path not in captions:
+                    raise TirgError(f"{file}, line {number}: {path} is in no labels/*_test_detect_all.txt.")
+            source, target = paths
+            yield Query(source, rule.text(captions[source], captions[target]), captions[target])
+
+
+def _lines(file: Path) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, with their numbers."""
+    try:
+        text = file.read_text("utf-8-sig")
+    except OSError as error:
+        raise TirgError(f"Cannot read {file}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        number = error.object.count(b"\n", 0, error.start) + 1
+        raise TirgError(f"{file}, line {number}: this is not UTF-8. Save the file as UTF-8.") from None
+    # Not splitlines(): it also breaks at U+0085, which garbled captions hold.
+    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def _id(path: str) -> str:
+    return path.strip().replace("\\", "/").removeprefix("./")
+
+
+def _product(path: str) -> str:
+    """A product's photos are `.../PRODUCT/PRODUCT_N.jpeg`; any other photo stands alone."""
+    folder, _, name = path.rpartition("/")
+    return folder if name.startswith(f"{folder.rpartition('/')[2]}_") else path

@@ -1,0 +1,77 @@
+"""Reads a benchmark's splits and vouches for them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tirg.data.benchmark import Benchmark, SplitName
+from tirg.data.screening import bad_images
+from tirg.errors import TirgError
+from tirg.types import Split
+
+_LISTED = 20
+
+
+class Loaded(NamedTuple):
+    split: Split
+    skipped_images: list[str]
+    skipped_queries: int
+
+
+def load_splits(benchmark: Benchmark, *names: SplitName) -> list[Loaded]:
+    """The splits, with every image readable. Bad ones are refused, or left out if the user asked."""
+    report = check(benchmark, *names)
+    if report.shared:
+        raise TirgError(
+            f"{len(report.shared):,} images are in both the training and the test split, such as "
+            f"{report.shared[0]}. Keep each on one side; `tirg data check` lists them."
+        )
+    if report.problems and not benchmark.config.skip_bad_images:
+        listed = "".join(f"  {problem}\n" for problem in report.problems[:_LISTED])
+        raise TirgError(
+            f"Missing or unreadable images: {len(report.problems):,}.\n{listed}"
+            "`tirg data check` lists them all. Mend them, or set data.skip_bad_images=true to leave them out."
+        )
+    return [_without(report.splits[name], report.bad[name], name) for name in names]
+
+
+def _without(listed: Split, bad: dict[str, str], name: str) -> Loaded:
+    split = listed.keep(lambda item: item.id not in bad) if bad else listed
+    if not split.items or not (split.queries or split.rule):
+        lacks = "queries" if split.items else "readable images"
+        raise TirgError(f"The {name} split has no {lacks}. `tirg data check` shows what was found.")
+    return Loaded(split, sorted(bad), len(listed.queries) - len(split.queries))
+
+
+@dataclass(frozen=True)
+class DataReport:
+    """What a benchmark's folder holds, and what is wrong with it."""
+
+    splits: dict[SplitName, Split]
+    bad: dict[SplitName, dict[str, str]]
+    official: dict[str, int]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = {}
+        for name, split in self.splits.items():
+            counts[f"{name} images"] = len(split.items)
+            counts[f"{name} labels"] = len({item.label for item in split.items})
+            if split.rule is None:
+                counts[f"{name} queries"] = len(split.queries)
+        return counts
+
+    @property
+    def problems(self) -> list[str]:
+        return [problem for bad in self.bad.values() for problem in bad.values()]
+
+    @property
+    def shared(self) -> list[str]:
+        """IDs in more than one split."""
+        ids = [{item.id for item in split.items} for split in self.splits.values()]
+        return sorted(set.intersection(*ids)) if len(ids) > 1 else []
+
+
+def check(benchmark: Benchmark, *names: SplitName) -> DataReport:
+    splits = {name: benchmark.read(name) for name in names}
+    bad = {name: bad_images(split.items) for name, split in splits.items()}
+    return DataReport(splits, bad, dict(benchmark.official))

@@ -1,0 +1,84 @@
+"""Batches of uint8 pixels, decoded ahead of their use and kept while there is room."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import tee
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from tirg.data.images import Frame, UnreadableImage
+from tirg.types import Picture
+
+T = TypeVar("T")
+
+
+def in_threads(work: Callable[[int], T], count: int) -> list[T]:
+    """`work(0)` … `work(count - 1)`, shared among torch's share of the cores."""
+    threads = torch.get_num_threads()
+    runs = [range(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
+    with ThreadPoolExecutor(threads) as pool:
+        return [result for run in pool.map(lambda run: list(map(work, run)), runs) for result in run]
+
+
+def default_workers(device: torch.device) -> int:
+    """On a CPU the model wants every core. Beside a GPU, decoding may have all but one."""
+    if device.type == "cpu":
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(16, max(0, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+
+
+class _Decoder(Dataset[Tensor | UnreadableImage]):
+    def __init__(self, pictures: Sequence[Picture], frame: Frame) -> None:
+        self.pictures, self.frame = pictures, frame
+
+    def __getitem__(self, positions: list[int]) -> Tensor | UnreadableImage:
+        batch = np.empty((len(positions), *self.frame.size, 3), np.uint8)
+
+        def decode(row: int) -> None:
+            batch[row] = self.frame.pixels(self.pictures[positions[row]])
+
+        try:
+            in_threads(decode, len(positions))
+        except UnreadableImage as error:
+            return error  # Raised in a worker, it would reach the user wrapped in a traceback.
+        return torch.from_numpy(batch)
+
+
+class Pixels:
+    """Serves pictures by position. The first ones, up to `cache_gb`, are decoded only once."""
+
+    def __init__(self, pictures: Sequence[Picture], frame: Frame, workers: int, cache_gb: float = 0) -> None:
+        self._decoder, self._workers = _Decoder(pictures, frame), workers
+        self._room = min(len(pictures), int(cache_gb * 2**30) // (3 * frame.size[0] * frame.size[1]))
+        self._cache = torch.empty((self._room, *frame.size, 3), dtype=torch.uint8)
+        self._cached = np.zeros(len(pictures), bool)
+
+    def stream(self, batches: Iterable[Sequence[int]]) -> Iterator[Tensor]:
+        """For each batch of positions, its pixels: (images, height, width, 3)."""
+        plans, ahead = tee((np.asarray(batch), ~self._cached[batch]) for batch in batches)
+        loader = DataLoader(
+            self._decoder,
+            sampler=(positions[missing].tolist() for positions, missing in ahead),
+            batch_size=None,
+            num_workers=self._workers,
+            generator=torch.Generator(),  # Or starting the loader would use up one of training's draws.
+        )
+        for decoded, (positions, missing) in zip(loader, plans, strict=True):
+            if isinstance(decoded, UnreadableImage):
+                raise decoded
+            new = positions[missing]
+            if (fits := new < self._room).any():
+                self._cache[new[fits]] = decoded[fits]
+                self._cached[new[fits]] = True
+            if missing.all():
+                yield decoded
+            else:
+                batch = self._cache[np.where(missing, 0, positions)]
+                batch[missing] = decoded
+                yield batch

@@ -1,0 +1,27 @@
+"""Cuts a validation split from a training split."""
+
+import numpy as np
+
+from tirg.data.edits import CaptionEdits
+from tirg.types import Split
+
+_QUERIES_PER_IMAGE = 4  # Queries cost little beside encoding the images, and steady the figure.
+
+
+def hold_out(split: Split, share: float, seed: int) -> tuple[Split, Split | None]:
+    """Move a share of the groups to a validation split. If that would have no query, move nothing."""
+    rng = np.random.default_rng(seed)
+    groups = sorted({item.group for item in split.items})
+    held = {groups[i] for i in rng.permutation(len(groups))[: round(share * len(groups))]}
+    validation = with_queries(split.keep(lambda item: item.group in held), _QUERIES_PER_IMAGE, rng)
+    if not validation.queries or len(held) == len(groups):
+        return split, None
+    return split.keep(lambda item: item.group not in held), validation
+
+
+def with_queries(split: Split, per_image: int, rng: np.random.Generator) -> Split:
+    """The split with listed queries, drawn by its rule if it has one."""
+    if split.rule is None:
+        return split
+    edits = CaptionEdits(split.items, split.rule, popularity=0.0, may_keep_label=False)
+    return Split(split.items, [q for source in edits.sources for q in edits.draw(source, per_image, rng)])
