@@ -1,0 +1,1 @@
+"""Encoders, composers and the loss."""

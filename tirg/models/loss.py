@@ -1,0 +1,52 @@
+"""Softmax cross-entropy over sets of K: the positive, and K − 1 negatives."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def similarity(anchors: Tensor, candidates: Tensor, kernel: str) -> Tensor:
+    """(anchors, candidates): the dot product, or the negative L2 distance or its square."""
+    dots = anchors @ candidates.T
+    if kernel == "dot":
+        return dots
+    squares = anchors.square().sum(1, keepdim=True) + candidates.square().sum(1) - 2 * dots
+    # The floor keeps the root's slope finite where two points coincide.
+    return -squares if kernel == "squared-l2" else -squares.clamp_min(1e-12).sqrt()
+
+
+def draw_sets(negative: Tensor, k: int, sets: int | None) -> Tensor:
+    """The columns of each set's negatives: (anchors, sets, at most k − 1), -1 where there is none.
+
+    An anchor's negatives are shuffled and dealt out in turn, starting over when they run out. So no
+    set holds one twice, and by default there are just enough sets to use each.
+    """
+    available = negative.sum(1)[:, None, None]
+    most = max(1, int(available.max()))
+    size = min(k - 1, most)
+    sets = sets or -(-most // size)
+    shuffled = torch.rand(negative.shape, device=negative.device).masked_fill_(~negative, 2).argsort(1)
+    turns = torch.arange(sets * size, device=negative.device).view(sets, size)
+    columns = shuffled.gather(1, (turns % available.clamp_min(1)).flatten(1)).view(-1, sets, size)
+    return columns.masked_fill_(turns[0] >= available, -1)
+
+
+def k_negative_loss(
+    scores: Tensor, positive: Tensor, negative: Tensor, k: int | None = None, sets: int | None = None
+) -> Tensor:
+    """The mean over anchors and their sets of −log softmax(positive).
+
+    Args:
+        scores: (anchors, candidates).
+        positive: each anchor's positive column.
+        negative: bool, like `scores`: the candidates that may be drawn as its negatives.
+        k: the size of a set; None for the positive with every negative.
+        sets: how many to draw for each anchor.
+    """
+    if k is None or k >= scores.shape[1]:
+        in_set = negative.scatter(1, positive[:, None], True)
+        return F.cross_entropy(scores.masked_fill(~in_set, -torch.inf), positive)
+    columns = draw_sets(negative, k, sets)
+    rivals = scores.gather(1, columns.clamp_min(0).flatten(1)).view(columns.shape)
+    own = scores.gather(1, positive[:, None])[:, None].expand(-1, columns.shape[1], 1)
+    return -torch.cat([own, rivals.masked_fill(columns < 0, -torch.inf)], 2).log_softmax(2)[..., 0].mean()
