@@ -1,0 +1,4 @@
+from tirg.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""Training a run."""
+
+import logging
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from tirg import distributed
+from tirg.api.evaluating import test_run
+from tirg.config import Config, load_config
+from tirg.data.benchmark import Benchmark, open_benchmark
+from tirg.data.loading import Loaded, load_splits
+from tirg.data.validation import hold_out
+from tirg.evaluation import harness
+from tirg.evaluation.result import Result
+from tirg.hardware import library_versions
+from tirg.retrievers import Retriever, create_retriever
+from tirg.runs import MODEL, Run, open_run, write_run
+from tirg.training.board import Board
+from tirg.training.session import Session
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What `train` returns. It serves wherever a run's folder is asked for."""
+
+    folder: Path
+    result: Result | None
+    """The test split's result, unless `eval.after_training=false`."""
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def train(config: str | PathLike[str], *overrides: str, resume: bool = False) -> Trained:
+    """Fit a retriever and write its run folder.
+
+    Args:
+        config: a YAML file, or the name of a shipped one.
+        overrides: `"key=value"`, as on the command line.
+        resume: go on from the last checkpoint, if there is one.
+    """
+    settings = load_config(Path(config), overrides)
+    folder = settings.output
+    assert folder is not None
+    benchmark, retriever = open_benchmark(settings.data), create_retriever(settings)
+    with distributed.process_group(retriever.hardware.device), ExitStack() as stack:
+        writer = distributed.on_main(lambda: stack.enter_context(write_run(folder, settings, resume)))
+        if writer.finished:
+            log.info("%s has finished training.", folder)
+            if not settings.eval.after_training:
+                return Trained(folder, None)
+            (test,) = load_splits(benchmark, "test")
+            retriever.load(folder / MODEL)
+            return Trained(
+                folder, test_run(Run(folder, settings, open_run(folder).training), retriever, benchmark, test)
+            )
+
+        training, test = load_splits(benchmark, "train", "test")
+        distributed.on_main(lambda: writer.begin(training.split.fingerprint()))
+        board = stack.enter_context(closing(Board(folder / "events")))
+        record = _fit(retriever, benchmark, training, settings, folder, board)
+        distributed.on_main(lambda: writer.finish(retriever, record))
+        log.info("The run is in %s", folder)
+        if not settings.eval.after_training:
+            return Trained(folder, None)
+        result = test_run(Run(folder, settings, record), retriever, benchmark, test)
+        _log_result(board, "test", result, record.get("steps", 0))
+        return Trained(folder, result)
+
+
+def _fit(
+    retriever: Retriever, benchmark: Benchmark, loaded: Loaded, config: Config, folder: Path, board: Board
+) -> dict[str, Any]:
+    split, held = hold_out(loaded.split, config.data.validation, config.data.seed)
+    held_images, hardware = len(held.items) if held else 0, retriever.hardware.describe()
+    log.info(
+        "%s: %s training images, %s held out for validation; %s in %s.",
+        *(
+            benchmark.protocol,
+            f"{len(split.items):,}",
+            f"{held_images:,}",
+            hardware["device"],
+            hardware["precision"],
+        ),
+    )
+
+    def validate(step: int) -> float:
+        assert held is not None
+        result = harness.evaluate(retriever, benchmark, held)
+        _log_result(board, "validation", result, step)
+        return fmean(result.metrics[f"R@{k}"] for k in harness.CUTOFFS)
+
+    started = time.perf_counter()
+    report = retriever.fit(split, Session(folder, board, validate if held else None, held_images))
+    return {
+        "seconds": time.perf_counter() - started,  # A retriever that can resume reports its own total.
+        **report,
+        "images": len(split.items),
+        "validation_images": held_images,
+        "skipped_images": loaded.skipped_images,
+        "processes": distributed.size(),
+        "hardware": hardware,
+        "versions": library_versions(),
+    }
+
+
+def _log_result(board: Board, name: str, result: Result, step: int) -> None:
+    board.scalars(name, result.metrics, step)
+    board.picture(f"{name}/examples", result.sheet(), step)

@@ -1,0 +1,22 @@
+"""The `tirg` command."""
+
+import logging
+import sys
+
+from tirg.cli.allocator import keep_freed_memory
+from tirg.cli.commands import app, is_main
+from tirg.errors import TirgError
+
+
+def main(*command: str) -> None:
+    """Run the command line. `train.py` and `eval.py` give the subcommand themselves."""
+    keep_freed_memory()
+    log = logging.getLogger("tirg")
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
+    log.setLevel(logging.INFO if is_main() else logging.WARNING)
+    try:
+        app([*command, *sys.argv[1:]], prog_name="tirg")
+    except TirgError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

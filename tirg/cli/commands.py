@@ -1,0 +1,92 @@
+"""Each command parses, calls the Python API and prints. Torch loads only once a command runs."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tirg
+from tirg.config import load_config
+
+app = typer.Typer(
+    help=tirg.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+data = typer.Typer(help="Look at a data set.", no_args_is_help=True)
+app.add_typer(data, name="data")
+
+ConfigName = Annotated[Path, Option("--config", help="A YAML file, or the name of a shipped one.")]
+Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="The folder that `train` wrote.")]
+
+
+def is_main() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+@app.command()
+def train(
+    config: ConfigName = Path("demo.yaml"),
+    overrides: Overrides = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the last checkpoint, if there is one.")
+    ] = False,
+) -> None:
+    """Train a retriever, then report its recall."""
+    load_config(config, overrides or ())  # A misspelt key is told at once, before torch is loaded.
+    from tirg.training.session import Stopped
+
+    try:
+        trained = tirg.train(config, *overrides or (), resume=resume)
+    except Stopped as stop:
+        typer.echo(stop, err=True)
+        raise typer.Exit(130) from None
+    if trained.result and is_main():
+        typer.echo(trained.result.table())
+
+
+@app.command("eval")
+def evaluate(
+    run: RunFolder,
+    overrides: Overrides = None,
+    json: Annotated[Path | None, Option(metavar="FILE", help="Write the result here.")] = None,
+    rankings: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each query's first 50 IDs here.")
+    ] = None,
+) -> None:
+    """Report a run's recall on the test split."""
+    from tirg.artifacts import write_json, write_json_lines
+
+    result = tirg.evaluate(run, *overrides or ())
+    if not is_main():
+        return
+    typer.echo(result.table())
+    if json:
+        write_json(json, result.summary())
+    if rankings:
+        write_json_lines(rankings, result.rankings())
+
+
+@data.command()
+def check(config: ConfigName, overrides: Overrides = None) -> None:
+    """Compare a data set's counts with the official ones, and list every bad image."""
+    load_config(config, overrides or ())
+    report = tirg.check_data(config, *overrides or ())
+    typer.echo(f"{'':14}{'found':>9}{'official':>10}")
+    for name, count in report.counts.items():
+        official = report.official.get(name)
+        verdict = "" if official is None else f"{official:10,}  {'same' if count == official else 'differs'}"
+        typer.echo(f"{name:14}{count:9,}{verdict}")
+    for line in [*report.problems, *(f"{image}: in both splits" for image in report.shared)]:
+        typer.echo(line)
+    if report.problems or report.shared:
+        raise tirg.TirgError(
+            f"Missing or unreadable: {len(report.problems):,}. In both splits: {len(report.shared):,}. "
+            "Mend them; data.skip_bad_images=true leaves out the first kind."
+        )
+    typer.echo("Every image is readable.")

@@ -1,0 +1,1 @@
+"""The harness, and what it reports."""

@@ -1,0 +1,60 @@
+"""Every method is a retriever: it is fitted, saved, and scores a gallery for queries."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from torch import Tensor
+
+from tirg.config import Config
+from tirg.data.images import Frame
+from tirg.hardware import choose_hardware
+from tirg.registry import RETRIEVERS
+from tirg.types import Features, Picture, Request, Split
+
+if TYPE_CHECKING:
+    from tirg.training.session import Session
+
+
+class Encoded(NamedTuple):
+    images: Features
+    queries: Features
+
+
+class Retriever(ABC):
+    """After `fit`, a retriever is shown pictures and texts only: never an ID, a label or a target."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.frame = Frame(config.data.image_size, config.data.resize)
+        self.hardware = choose_hardware(config)
+
+    @abstractmethod
+    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+        """Learn from the training split. What it returns is kept in the run, and in every result."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write all that `load` needs into an empty folder, as data that cannot run code."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Take up what `save` wrote, with no data set and no network."""
+
+    @abstractmethod
+    def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] = ()) -> Encoded:
+        """Features for the pictures and for the queries on them.
+
+        They come from one call so that a picture is read once, and what a query needs of its source
+        can be dropped as soon as it is used.
+        """
+
+    @abstractmethod
+    def score(self, queries: Features, gallery: Features) -> Tensor:
+        """A new float32 tensor, (queries, gallery), in which higher is better."""
+
+
+def create_retriever(config: Config) -> Retriever:
+    retriever: Retriever = RETRIEVERS.load(config.retriever)(config)
+    return retriever

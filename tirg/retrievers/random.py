@@ -1,0 +1,42 @@
+"""The level of chance."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tirg.data.pixels import in_threads
+from tirg.retrievers import Encoded, Retriever
+from tirg.types import Features, Picture, Request, Split
+
+if TYPE_CHECKING:
+    from tirg.training.session import Session
+
+
+class RandomRetriever(Retriever):
+    """A feature is a seeded hash of pixels and text, so that a ranking is random and yet repeats."""
+
+    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+        return {}
+
+    def save(self, folder: Path) -> None:
+        """The seed in the config is all that there is."""
+
+    def load(self, folder: Path) -> None:
+        """The seed in the config is all that there is."""
+
+    def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] = ()) -> Encoded:
+        images = in_threads(lambda i: self._hash(self.frame.pixels(pictures[i]).tobytes()), len(pictures))
+        queries = [self._hash(f"{images[picture]} {text!a}".encode()) for picture, text in requests]
+        return Encoded(np.array(images, np.uint32), np.array(queries, np.uint32))
+
+    def score(self, queries: Features, gallery: Features) -> Tensor:
+        mixed = (queries[:, None] | 1) * gallery  # Multiply-shift hashing: the top bits are well spread.
+        return torch.from_numpy((mixed >> 8).astype(np.float32) / 2**24)
+
+    def _hash(self, content: bytes) -> int:
+        return int.from_bytes(hashlib.blake2b(content, digest_size=4, key=b"%d" % self.config.seed).digest())

@@ -1,0 +1,118 @@
+"""A run folder: what is in it, and who may write to it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tirg.artifacts import locked, read_json, write_bytes, write_json
+from tirg.config import Config, changed_keys, dump_config, load_config
+from tirg.errors import TirgError
+from tirg.retrievers import Retriever, create_retriever
+from tirg.training.checkpoint import CHECKPOINT
+
+FORMAT = 1
+MANIFEST, CONFIG, MODEL = "run.json", "config.yaml", "model"
+
+# Keys that say where and how fast a run is computed, and not what.
+_CIRCUMSTANCES = {"output", "device", "precision", "data.root", "data.workers", "data.cache_gb"}
+_FREE_ON_RESUME = _CIRCUMSTANCES | {"train.save_every", "eval.after_training"}
+_FREE_AFTER_TRAINING = _CIRCUMSTANCES - {"output"} | {
+    f"data.{key}" for key in ("name", "source", "scenes", "seed", "skip_bad_images")
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    folder: Path
+    config: Config
+    training: dict[str, Any]
+    """What fitting reported, with the data and the hardware that it had."""
+
+    def retriever(self) -> Retriever:
+        retriever = create_retriever(self.config)
+        retriever.load(self.folder / MODEL)
+        return retriever
+
+
+def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
+    """Overrides may choose the data and the hardware. The model is what it was trained as."""
+    manifest = _manifest(folder)
+    if manifest["training"] is None:
+        raise TirgError(f"{folder} has not finished training. Repeat its command with --resume.")
+    # A run that was trained on a GPU must open on a laptop.
+    here = ["device=auto", "precision=auto", "data.workers="]
+    config = load_config(folder / CONFIG, [*here, *overrides])
+    if fixed := changed_keys(load_config(folder / CONFIG, here), config).keys() - _FREE_AFTER_TRAINING:
+        raise TirgError(
+            f"{', '.join(sorted(fixed))} cannot change after training. "
+            f"These can: {', '.join(sorted(_FREE_AFTER_TRAINING))}."
+        )
+    return Run(folder, config, manifest["training"])
+
+
+class RunWriter:
+    """The one writer of a run folder."""
+
+    def __init__(self, folder: Path, config: Config, resume: bool) -> None:
+        self.folder, self.config = folder, config
+        self._manifest = _manifest(folder) if (folder / MANIFEST).exists() else None
+        self.finished = bool(self._manifest and self._manifest["training"] is not None)
+        if not self.finished and not (folder / CHECKPOINT).exists() and self._manifest is not None:
+            self._manifest = None  # It stopped before it had learned anything to keep.
+        elif self._manifest is None:
+            if any(not path.name.startswith(".") for path in folder.iterdir()):
+                raise TirgError(f"{folder} holds other files. Set output= to a new or empty folder.")
+        elif not resume:
+            raise TirgError(
+                f"{folder} already holds a run. Add --resume to go on with it, or set another output=."
+            )
+        else:
+            self._require_same_recipe()
+
+    def begin(self, fingerprint: str) -> None:
+        if self._manifest is None:
+            # The manifest first: whatever a kill leaves behind is then known to be a run's.
+            write_json(self.folder / MANIFEST, {"format": FORMAT, "data": fingerprint, "training": None})
+        elif self._manifest["data"] != fingerprint:
+            raise TirgError(
+                f"The training images, labels or queries have changed since {self.folder} began. "
+                "Restore them, or set another output=."
+            )
+        write_bytes(self.folder / CONFIG, dump_config(self.config).encode())
+
+    def finish(self, retriever: Retriever, training: dict[str, Any]) -> None:
+        retriever.save(self.folder / MODEL)
+        write_json(self.folder / MANIFEST, _manifest(self.folder) | {"training": training})
+        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+
+    def _require_same_recipe(self) -> None:
+        changes = changed_keys(load_config(self.folder / CONFIG), self.config)
+        if named := [
+            f"{key} was {old}, is {new}" for key, (old, new) in changes.items() if key not in _FREE_ON_RESUME
+        ]:
+            raise TirgError(
+                f"{self.folder} began with another recipe: {'; '.join(named)}. "
+                "Undo that, or set another output=."
+            )
+
+
+@contextmanager
+def write_run(folder: Path, config: Config, resume: bool) -> Iterator[RunWriter]:
+    with locked(folder):
+        yield RunWriter(folder, config, resume)
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise TirgError(f"{folder} is no run: it has no {MANIFEST}. Give the folder that `train` wrote.")
+    manifest = read_json(path)
+    if isinstance(manifest, dict) and isinstance(manifest.get("format"), int) and manifest["format"] > FORMAT:
+        raise TirgError(f"{folder} is from a newer release (format {manifest['format']}). Upgrade tirg.")
+    if not isinstance(manifest, dict) or not {"format", "data", "training"} <= manifest.keys():
+        raise TirgError(f"{path} is damaged. Restore it from a copy.")
+    return manifest

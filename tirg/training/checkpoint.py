@@ -1,0 +1,55 @@
+"""Everything that a resumed run needs, in one file that is replaced whole."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from tirg import distributed
+from tirg.artifacts import read_tensors, write_tensors
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+@dataclass
+class Progress:
+    steps: int = 0
+    seconds: float = 0.0
+    chosen_step: int | None = None
+    """The step whose weights validated best so far."""
+    validation: float | None = None
+
+
+class Checkpoint:
+    """No random state is kept: a step draws from the seed and its own number."""
+
+    def __init__(self, folder: Path, module: nn.Module, optimizer: Optimizer) -> None:
+        self.path, self.module, self.optimizer = folder / CHECKPOINT, module, optimizer
+        self.progress = Progress()
+        self.best: dict[str, Tensor] = {}
+
+    def save(self) -> None:
+        parts = {"module": self.module.state_dict(), "best": self.best} | self.optimizer.state_dict()["state"]
+        tensors = {f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()}
+        distributed.on_main(lambda: write_tensors(self.path, tensors, asdict(self.progress)))
+
+    def restore(self) -> None:
+        """Take up the saved state, if there is one."""
+        saved = distributed.on_main(lambda: read_tensors(self.path) if self.path.exists() else None)
+        if saved is None:
+            return
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in saved[0].items():
+            part, _, name = key.partition("/")
+            parts[part][name] = tensor
+        self.progress, self.best = Progress(**saved[1]), parts.pop("best", {})
+        self.module.load_state_dict(parts.pop("module"))
+        moments = {int(number): state for number, state in parts.items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        # Files hold tensors contiguous, but a fused optimiser pairs weights and moments by memory order.
+        for weight, state in self.optimizer.state.items():
+            for name, moment in state.items():
+                if moment.ndim == 4:
+                    state[name] = weight.detach().clone().copy_(moment)

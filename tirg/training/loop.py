@@ -1,0 +1,114 @@
+"""The training loop."""
+
+import logging
+import math
+import sys
+import time
+from itertools import count, tee
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from tirg import distributed
+from tirg.config import Config
+from tirg.data.pixels import Pixels
+from tirg.errors import TirgError
+from tirg.training.budget import Budget
+from tirg.training.checkpoint import Checkpoint, Progress
+from tirg.training.objective import Objective
+from tirg.training.optimization import build_optimizer, set_rate
+from tirg.training.parallel import parallel
+from tirg.training.sampler import Sampler
+from tirg.training.session import Session, Stopped, stop_requests
+
+log = logging.getLogger(__name__)
+
+_LOG_EVERY = 10
+_TRAINED_PER_VALIDATED = 12  # Images. Encoding costs a third of training, so validation takes about 3%.
+_BAR = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+
+
+def train(
+    objective: Objective, sampler: Sampler, pixels: Pixels, config: Config, session: Session
+) -> Progress:
+    """Train until the budget is spent, and leave the weights that validated best in the network."""
+    model = parallel(objective.train(), objective.hardware.device)
+    optimizer = build_optimizer(objective, config.train)
+    checkpoint = Checkpoint(session.folder, objective, optimizer)
+    checkpoint.restore()
+    progress, budget = checkpoint.progress, Budget(config.train, checkpoint.progress.seconds)
+    if progress.steps:
+        log.info("Resuming after step %d.", progress.steps)
+
+    images = len(sampler.batch(0).moves)
+    validate_every = config.train.validate_every or max(
+        100, _TRAINED_PER_VALIDATED * session.validation_images // images
+    )
+    batches, ahead = tee(map(sampler.batch, count(progress.steps)))
+    feed = zip(batches, pixels.stream(batch.own_pictures() for batch in ahead), strict=True)
+    (spent,) = distributed.largest(budget.spent(progress.steps))
+    bar = tqdm(total=1.0, initial=min(spent, 1), bar_format=_BAR, **_bar_options())
+    with bar, stop_requests() as stop:
+        while spent < 1:
+            started = time.perf_counter()
+            batch, own_pixels = next(feed)
+            torch.manual_seed(
+                int(np.random.SeedSequence([config.seed, 2, progress.steps]).generate_state(1)[0])
+            )
+            (midway,) = distributed.largest(budget.spent(progress.steps + 0.5))
+            set_rate(optimizer, config.train, progress.steps, midway)
+            loss = model(own_pixels, batch)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            progress.steps += 1
+            if not math.isfinite(value := loss.item()):
+                raise TirgError(
+                    f"The loss is {value} at step {progress.steps}. Train anew with a lower train.lr."
+                )
+
+            speed = images / (time.perf_counter() - started)
+            budget.validation_seconds = session.validation_images / speed / 2
+            spent, stopping = distributed.largest(budget.spent(progress.steps), stop.is_set())
+            bar.set_postfix_str(
+                f"step {progress.steps}, loss {value:.3f}, {speed:,.0f} images/s", refresh=False
+            )
+            bar.update(min(spent, 1) - bar.n)
+            if progress.steps % _LOG_EVERY == 0 or spent >= 1:
+                scalars = {"loss": value, "rate": optimizer.param_groups[0]["lr"], "images_per_second": speed}
+                session.board.scalars("train", scalars, progress.steps)
+            if progress.steps % validate_every == 0 and spent < 1:
+                _validate(objective, checkpoint, session)
+            if spent < 1 and (stopping or progress.steps % config.train.save_every == 0):
+                progress.seconds = budget.seconds()
+                checkpoint.save()
+                if stopping:
+                    raise Stopped(f"Saved after step {progress.steps}. Add --resume to the command to go on.")
+
+    _validate(objective, checkpoint, session)
+    if checkpoint.best:
+        objective.network.load_state_dict(checkpoint.best)
+    progress.seconds = budget.seconds()
+    return progress
+
+
+def _validate(objective: Objective, checkpoint: Checkpoint, session: Session) -> None:
+    if session.validate is None:
+        return
+    progress = checkpoint.progress
+    score = session.validate(progress.steps)
+    if progress.validation is None or score >= progress.validation:
+        progress.validation, progress.chosen_step = score, progress.steps
+        checkpoint.best = {name: t.to("cpu", copy=True) for name, t in objective.network.state_dict().items()}
+
+
+def _bar_options() -> dict[str, bool | float]:
+    """In a log file the bar is redrawn seldom, but it stays: it is how one sees that a job is alive."""
+    seconds = 0.2 if sys.stderr.isatty() else 15.0
+    return {
+        "disable": not distributed.is_main(),
+        "mininterval": seconds,
+        "maxinterval": seconds,
+        "miniters": 0,
+    }

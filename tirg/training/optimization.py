@@ -1,0 +1,30 @@
+"""The optimiser and its schedule."""
+
+import torch
+from torch.optim import Optimizer
+
+from tirg.config import TrainConfig
+from tirg.training.objective import Objective
+
+_WARM_UP = 0.05  # Of the budget.
+
+
+def build_optimizer(objective: Objective, config: TrainConfig) -> Optimizer:
+    backbone = list(objective.network.image.backbone.parameters())
+    in_backbone = set(backbone)
+    groups = [
+        {"params": [p for p in objective.parameters() if p not in in_backbone], "peak": config.lr},
+        {"params": backbone, "peak": config.lr * config.backbone_lr},
+    ]
+    if config.optimizer == "sgd":
+        return torch.optim.SGD(groups, config.lr, momentum=0.9, weight_decay=config.weight_decay, fused=True)
+    return torch.optim.AdamW(groups, config.lr, weight_decay=config.weight_decay, fused=True)
+
+
+def set_rate(optimizer: Optimizer, config: TrainConfig, step: int, progress: float) -> None:
+    """`step` counts from 0, and `progress` is the share of the budget that is spent."""
+    factor = 0.1 ** (step // config.decay_every) if config.decay_every else 1.0
+    if config.schedule == "linear":
+        factor *= max(0.0, min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP)))
+    for group in optimizer.param_groups:
+        group["lr"] = factor * group["peak"]

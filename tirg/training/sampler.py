@@ -1,0 +1,80 @@
+"""What each step learns from. A step's batch depends only on the seed and the step's number."""
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tirg import distributed
+from tirg.config import Config
+from tirg.data.edits import edits_of
+from tirg.errors import TirgError
+from tirg.types import Array, Split
+
+
+class Batch(NamedTuple):
+    """One step over all processes. A source's edits stand next to each other."""
+
+    sources: Array
+    """Positions among the sampler's pictures."""
+    source_labels: Array
+    texts: list[str]
+    target_labels: Array
+    """A label's number for each text."""
+    targets: Array
+    """A picture's position for each text; empty where the candidates are captions alone."""
+    moves: Array
+    """For each source, then each target, three draws in [0, 1) that decide its flip and its shift."""
+
+    def own_rows(self) -> Array:
+        """This process's share of the sources, then of the targets, as rows of `moves`."""
+        rows = np.arange(len(self.moves))
+        parts = rows[: len(self.sources)], rows[len(self.sources) :]
+        return np.concatenate([part[distributed.share(len(part))] for part in parts])
+
+    def own_pictures(self) -> Array:
+        return np.concatenate([self.sources, self.targets])[self.own_rows()]
+
+
+class Sampler:
+    def __init__(self, split: Split, config: Config) -> None:
+        self._train, self._seed = config.train, config.seed
+        self._wants_targets = config.loss.candidates != "captions"
+        self.edits = edits_of(split, config.train.popularity)
+        if not self.edits.sources:
+            raise TirgError("No training image has an edit: no two captions are one edit apart.")
+        if config.train.batch % distributed.size():
+            raise TirgError(f"train.batch must be a multiple of the {distributed.size()} processes.")
+        self.pictures, self._shown = split.pictures(item.id for item in self.edits.sources)
+        self._images: dict[str, list[int]] = defaultdict(list)
+        for position, item in enumerate(split.items):
+            self._images[item.label].append(position)
+        self.label_counts = {label: len(images) for label, images in self._images.items()}
+        self._number = {label: number for number, label in enumerate(self._images)}
+
+    def batch(self, step: int) -> Batch:
+        size, edits, count = self._train.batch, self._train.edits, len(self.edits.sources)
+        rng = np.random.default_rng([self._seed, 0, step])
+        # Epochs run into each other, so that every batch is full.
+        turns = (divmod(turn, count) for turn in range(step * size, (step + 1) * size))
+        sources = [self.edits.sources[_order(self._seed, epoch, count)[i]] for epoch, i in turns]
+        drawn = [self.edits.draw(source, edits, rng) for source in sources]
+        queries = [own[i % len(own)] for own in drawn for i in range(edits)]
+        choices = [self._images[query.target] for query in queries] if self._wants_targets else []
+        targets = [
+            images[int(u * len(images))] for images, u in zip(choices, rng.random(len(choices)), strict=True)
+        ]
+        return Batch(
+            sources=np.array([self._shown[source.id] for source in sources]),
+            source_labels=np.array([self._number[source.label] for source in sources]),
+            texts=[query.text for query in queries],
+            target_labels=np.array([self._number[query.target] for query in queries]),
+            targets=np.array(targets, int),
+            moves=rng.random((size + len(targets), 3), np.float32),
+        )
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> Array:
+    return np.random.default_rng([seed, 1, epoch]).permutation(count)
