@@ -1,0 +1,79 @@
+import logging
+import shutil
+import sys
+
+import pytest
+
+import tirg
+from tests import fixtures
+from tirg.cli import main
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture(scope="session")
+def fashion(tmp_path_factory):
+    return fixtures.write_fashion200k(tmp_path_factory.mktemp("fashion"))
+
+
+@pytest.fixture
+def own_fashion(fashion, tmp_path):
+    """A copy that a test may damage."""
+    return shutil.copytree(fashion, tmp_path / "fashion")
+
+
+@pytest.fixture(scope="session")
+def mitstates(tmp_path_factory):
+    return fixtures.write_mitstates(tmp_path_factory.mktemp("mitstates"))
+
+
+@pytest.fixture(scope="session")
+def css(tmp_path_factory):
+    return fixtures.write_css(tmp_path_factory.mktemp("css"))
+
+
+@pytest.fixture
+def train(fashion, tmp_path):
+    """Trains the tiny model on the generated Fashion200k layout."""
+
+    def run(*overrides, config="fashion200k.yaml", name="run", resume=False):
+        where = (f"data.root={fashion}", f"output={tmp_path / name}")
+        return tirg.train(config, *fixtures.TINY, *where, *overrides, resume=resume)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained(fashion, tmp_path_factory):
+    """A tiny run that has learned the generated colours and shapes. Tests must leave it as it is."""
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    recipe = (
+        "train.steps=150",
+        "train.batch=24",
+        "train.backbone_lr=1",
+        "train.lr=0.01",
+        "data.validation=0.2",
+    )
+    return tirg.train("fashion200k.yaml", *fixtures.TINY, *recipe, f"data.root={fashion}", f"output={folder}")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command line in this process, and returns its status, output and errors."""
+    log = logging.getLogger("tirg")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tirg", *map(str, arguments)])
+        for name in ("handlers", "propagate", "level"):  # The command sets these, and they are put back.
+            monkeypatch.setattr(log, name, getattr(log, name))
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return exit_.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,87 @@
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from tirg.config import DataConfig, load_config
+from tirg.data.css.generated import GeneratedCss
+from tirg.data.mitstates import MitStates
+from tirg.evaluation.harness import evaluate
+from tirg.retrievers import Encoded, create_retriever
+from tirg.runs import open_run
+from tirg.types import Item, Query, Split
+
+
+class Nearest:
+    """A picture is a number, and a text is how much to add to it."""
+
+    def encode(self, pictures, requests):
+        return Encoded(
+            np.array(pictures, float), np.array([pictures[i] + float(text) for i, text in requests])
+        )
+
+    def score(self, queries, gallery):
+        return -torch.tensor(abs(queries[:, None] - gallery), dtype=torch.float32)
+
+
+def test_figures_worked_out_on_paper():
+    labels = ["old car", "new car", "old bus", "new bus", "wet bus", "dry car", "new car"]
+    items = [Item(f"i{n}", n, label, "") for n, label in enumerate(labels)]
+    queries = [
+        Query("i0", "0.1", "new car"),  # The source is nearest, but left out: a hit at 1.
+        Query("i0", "6", "new car"),  # Another image of that label: a hit at 1.
+        Query("i2", "-1.1", "new bus"),  # i1 has the adjective; the hit is third.
+        Query("i0", "0", "dry car"),  # i1 has the noun; the hit is fifth.
+        Query("i6", "0", "old car"),  # i5 has the noun; the hit is sixth, and the adjective fourth.
+    ]
+    result = evaluate(Nearest(), MitStates(DataConfig(name="mitstates")), Split(items, queries))
+    assert [result.metrics[f"R@{k}"] for k in (1, 5, 10, 50)] == [40, 80, 100, 100]
+    assert [result.metrics[f"{part} R@{k}"] for part in ("adjective", "noun") for k in (1, 5)] == [
+        60,
+        100,
+        80,
+        100,
+    ]
+    assert next(result.rankings()) == {
+        "source": "i0",
+        "text": "0.1",
+        "ranking": [f"i{n}" for n in range(1, 7)],
+    }
+
+
+def test_the_fingerprint_follows_the_gallery_and_the_queries_but_not_their_folder():
+    items, queries = [Item("a", 0, "x", ""), Item("b", 1, "y", "")], [Query("a", "t", "y")]
+    fingerprint = Split(items, queries).fingerprint()
+    assert Split([item._replace(picture=9) for item in items[::-1]], queries).fingerprint() == fingerprint
+    assert Split([items[0], items[1]._replace(label="z")], queries).fingerprint() != fingerprint
+    assert Split(items, queries * 2).fingerprint() != fingerprint
+    assert Split(items, [Query("a", "u", "y")]).fingerprint() != fingerprint
+
+
+@pytest.mark.parametrize("composer", ["tirg", "tirg-conv"])
+@pytest.mark.parametrize(("source", "pictures"), [("3d", 57), ("2d", 60)])
+def test_each_picture_is_encoded_once(composer, source, pictures, train):
+    run = open_run(train(f"model.composer={composer}", "eval.after_training=false").folder)
+    benchmark, calls = GeneratedCss(DataConfig(scenes=3, source=source)), Counter()
+
+    def counted(draw):
+        return draw and (lambda: calls.update([draw]) or draw())
+
+    split = benchmark.read("test")
+    items = [
+        i._replace(picture=counted(i.picture), source_picture=counted(i.source_picture)) for i in split.items
+    ]
+    evaluate(run.retriever(), benchmark, Split(items, split.queries))
+    assert list(calls.values()) == [1] * pictures
+
+
+def test_the_random_retriever_scores_chance():
+    pictures = [partial(Image.new, "RGB", (16, 16), (n, 0, 0)) for n in range(201)]
+    items = [Item(str(n), picture, str(n), "") for n, picture in enumerate(pictures)]
+    queries = [Query(str(n % 200), f"text {n}", "200") for n in range(5000)]
+    config = load_config("demo.yaml", ["retriever=random"])
+    metrics = evaluate(create_retriever(config), GeneratedCss(config.data), Split(items, queries)).metrics
+    assert metrics == pytest.approx({"R@1": 0.5, "R@5": 2.5, "R@10": 5, "R@50": 25}, rel=0.1, abs=0.6)

@@ -1,0 +1,30 @@
+import pytest
+import torch
+
+from tirg.models.text_encoder import TextEncoder
+from tirg.models.vocabulary import Vocabulary, words
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Replace BLACK, with Navy-Blue!", "replace black with navy blue"),
+        ("women’s women's", "womens womens"),
+        ("boucle\u0301 BOUCLÉ", "bouclé bouclé"),
+        ("ｒｅｄ\u00a0tech™ 3/4", "red tech 3 4"),
+        ("fit-&-flare sleeve\u00adless", "fit and flare sleeveless"),
+        ("लाल 红色", "लाल 红色"),
+        (" ?! ", ""),
+    ],
+)
+def test_words(text, expected):
+    assert list(words(text)) == expected.split()
+
+
+def test_padding_and_company_never_change_an_embedding():
+    torch.manual_seed(0)
+    texts = ["red", "make the red cube blue", "", "red", "never seen", "blue cube"]
+    encoder = TextEncoder(Vocabulary.of(texts[:2]), 8, dropout=0.1).eval()
+    together = encoder(texts)
+    torch.testing.assert_close(together, torch.cat([encoder([text]) for text in texts]))
+    assert len(together.unique(dim=0)) == 5

@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from tests.fixtures import python
+from tirg.config import load_config
+from tirg.errors import TirgError
+from tirg.hardware import choose_hardware
+
+
+@pytest.mark.parametrize(
+    ("capability", "mps", "device", "dtype"),
+    [
+        ((9, 0), False, "cuda:0", torch.bfloat16),
+        ((7, 5), False, "cuda:0", torch.float32),
+        (None, True, "mps", torch.float32),
+    ],
+)
+def test_an_accelerator_is_taken_where_there_is_one(capability, mps, device, dtype, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: capability is not None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert choose_hardware(load_config("demo.yaml")) == (torch.device(device), dtype)
+
+
+def test_a_gpu_that_is_not_there_is_refused():
+    with pytest.raises(TirgError, match="There is no cuda:99"):
+        choose_hardware(load_config("demo.yaml", ["device=cuda:99"]))
+
+
+def test_bfloat16_is_not_chosen_where_it_would_be_emulated():
+    code = """
+import torch
+from tirg import config, hardware
+torch.cpu._is_avx512_bf16_supported = lambda: True
+print(hardware.choose_hardware(config.load_config("demo.yaml", ["device=cpu"])).dtype)
+"""
+    assert python("-c", code, env={"ONEDNN_MAX_CPU_ISA": "AVX2"}).stdout.strip() == "torch.float32"

@@ -1,0 +1,103 @@
+"""Real processes, joined by gloo on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import tirg
+from tests.fixtures import ROOT, TINY
+from tirg.artifacts import read_tensors
+from tirg.training.checkpoint import Checkpoint
+
+# One step of plain SGD moves each weight by its gradient, and the norms' buffers by the batch's statistics.
+ONE_STEP = (
+    "train.steps=1",
+    "train.optimizer=sgd",
+    "train.lr=0.01",
+    "train.schedule=constant",
+    "model.dropout=0",
+)
+
+
+def torchrun(nodes, per_node, *arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        f"--nnodes={nodes}",
+        f"--nproc-per-node={per_node}",
+    ]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    env = os.environ | {
+        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+        "OMP_NUM_THREADS": "1",
+    }
+    processes = [
+        subprocess.Popen(
+            [*launch, f"--node-rank={node}", *map(str, arguments)],
+            cwd=ROOT,
+            env=env,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for node in range(nodes)
+    ]
+    try:
+        outputs = [process.communicate(timeout=200)[0] for process in processes]
+    finally:
+        for process in processes:
+            process.terminate()
+    assert [process.returncode for process in processes] == [0] * nodes
+    return "".join(outputs)
+
+
+def weights(folder):
+    return read_tensors(folder / "model/weights.safetensors")[0]
+
+
+def test_two_processes_compute_the_gradients_and_the_rankings_of_one(train, fashion, tmp_path):
+    recipe = (*ONE_STEP, "loss.candidates=both", "loss.k=5", "loss.max_captions=11", "train.shift=0.1")
+    alone, still = train(*recipe, name="alone"), train(*recipe, "train.lr=1e-12", name="still")
+    where = f"data.root={fashion}", f"output={tmp_path / 'two'}"
+
+    printed = torchrun(1, 2, "train.py", "--config", "fashion200k.yaml", *TINY, *recipe, *where)
+
+    start, one, two = weights(still.folder), weights(alone.folder), weights(tmp_path / "two")
+    moved = [name for name in start if (one[name] - start[name]).abs().max() > 1e-5]
+    assert len(moved) > 20
+    for name in moved:
+        step = one[name] - start[name]
+        assert (two[name] - one[name]).norm() < 0.01 * step.norm(), name
+    (sharded,) = (tmp_path / "two").glob("results/*/rankings.jsonl")
+    kept = sharded.read_text()
+    result = tirg.evaluate(tmp_path / "two", "device=cpu", "precision=float32")
+    assert sharded.read_text() == kept
+    assert printed == result.table() + "\n"
+    assert len(list((tmp_path / "two/events").iterdir())) == 1
+
+
+def test_two_nodes_resume_what_one_process_began(train, fashion, tmp_path, monkeypatch):
+    recipe = (
+        *ONE_STEP,
+        "train.steps=4",
+        "train.save_every=1",
+        "data.validation=0.2",
+        "train.validate_every=9",
+    )
+    alone, save = train(*recipe, name="alone"), Checkpoint.save
+    monkeypatch.setattr(Checkpoint, "save", lambda self: save(self) or (self.progress.steps == 2 and 1 / 0))
+    with pytest.raises(ZeroDivisionError):
+        train(*recipe)
+    where = f"data.root={fashion}", f"output={tmp_path / 'run'}"
+
+    torchrun(2, 1, "train.py", "--config", "fashion200k.yaml", *TINY, *recipe, *where, "--resume")
+
+    torch.testing.assert_close(weights(tmp_path / "run"), weights(alone.folder), rtol=1e-2, atol=1e-3)
+    assert tirg.evaluate(tmp_path / "run").record["training"]["processes"] == 2

@@ -1,0 +1,181 @@
+import os
+import signal
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import tirg
+from tirg.artifacts import read_tensors
+from tirg.evaluation import harness
+from tirg.training.budget import Budget
+from tirg.training.objective import Objective
+from tirg.training.session import Stopped
+
+
+def weights(run):
+    return read_tensors(run.folder / "model/weights.safetensors")[0]
+
+
+def assert_same(first, second):
+    torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
+
+
+@pytest.fixture
+def at_step(monkeypatch):
+    """Does something to the loss of one step of the next training."""
+
+    def arrange(step, act):
+        calls, forward = iter(range(1, 10**6)), Objective.forward
+        monkeypatch.setattr(
+            Objective, "forward", lambda *a: act(forward(*a)) if next(calls) == step else forward(*a)
+        )
+
+    return arrange
+
+
+def crash(_):
+    raise MemoryError
+
+
+def test_tirg_learns(trained):
+    assert trained.result.metrics["R@1"] >= 80  # Chance is 8, and one input alone gives at most 33.
+
+
+def test_tensorboard_gets_scalars_and_a_sheet(trained):
+    events = EventAccumulator(str(trained.folder / "events")).Reload()
+    assert {"train/loss", "train/images_per_second", "validation/R@1", "test/R@50"} <= set(
+        events.Tags()["scalars"]
+    )
+    assert set(events.Tags()["images"]) == {"validation/examples", "test/examples"}
+    losses = [event.value for event in events.Scalars("train/loss")]
+    assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("recipe", ["", "-paper"])
+@pytest.mark.parametrize(
+    ("name", "root", "overrides", "protocol"),
+    [
+        ("fashion200k", "fashion", [], "fashion200k"),
+        ("mitstates", "mitstates", [], "mitstates"),
+        ("css", "css", [], "css-3d-to-3d"),
+        ("css", "css", ["data.source=2d"], "css-2d-to-3d"),
+    ],
+)
+def test_each_config_trains_on_its_official_layout(name, root, overrides, protocol, recipe, train, request):
+    run = train(f"data.root={request.getfixturevalue(root)}", *overrides, config=f"{name}{recipe}.yaml")
+    assert run.result.protocol == protocol
+    assert 0 <= run.result.metrics["R@1"] < run.result.metrics["R@50"] <= 100
+
+
+def test_the_seed_decides_the_run_and_workers_do_not(train):
+    first = train(name="a")
+    assert_same(first, train("data.workers=2", "data.cache_gb=0", name="b"))
+    assert not torch.equal(
+        weights(first)["image.head.weight"], weights(train("seed=1", name="c"))["image.head.weight"]
+    )
+
+
+@pytest.mark.parametrize("config", ["fashion200k.yaml", "fashion200k-paper.yaml"])
+def test_a_resumed_run_ends_as_one_left_alone(config, train, at_step):
+    recipe = (
+        "train.steps=12",
+        "train.save_every=4",
+        "train.validate_every=3",
+        "data.validation=0.2",
+        "loss.k=4",
+    )
+    alone = train(*recipe, config=config, name="alone")
+    at_step(11, crash)
+    with pytest.raises(MemoryError):
+        train(*recipe, config=config)
+    with pytest.raises(tirg.TirgError, match="--resume"):
+        tirg.evaluate(alone.folder.with_name("run"))
+    at_step(5, crash)  # Only the four steps after the checkpoint are left to do.
+    assert_same(train(*recipe, config=config, resume=True), alone)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_says_how_to_go_on(number, train, at_step):
+    alone = train(name="alone")
+    at_step(2, lambda loss: os.kill(os.getpid(), number) or loss)
+    with pytest.raises(Stopped, match=r"after step 2.*--resume"):
+        train()
+    assert_same(train(resume=True), alone)
+
+
+def test_resuming_with_another_recipe_or_other_data_is_refused(train, at_step, own_fashion):
+    at_step(3, crash)
+    with pytest.raises(MemoryError):
+        train("train.save_every=1")
+    with pytest.raises(tirg.TirgError, match=r"seed was 0, is 1"):
+        train("seed=1", resume=True)
+    labels = own_fashion / "labels/all_train_detect_all.txt"
+    original = labels.read_text()
+    labels.write_text(original.replace("red bar", "pink bar"))
+    with pytest.raises(tirg.TirgError, match="have changed"):
+        train(f"data.root={own_fashion}", resume=True)
+    labels.write_text(original)
+    assert train(f"data.root={own_fashion}", resume=True).result
+
+
+def test_a_run_is_never_overwritten(train, at_step, tmp_path):
+    run = train(resume=True)  # Where there is no checkpoint, --resume starts afresh.
+    with pytest.raises(tirg.TirgError, match="already holds a run"):
+        train()
+    at_step(1, crash)
+    assert train(resume=True).result.metrics == run.result.metrics
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/config.yaml").touch()
+    with pytest.raises(tirg.TirgError, match="holds other files"):
+        train(name="mine", resume=True)
+
+
+def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_checkpoint(train, at_step, tmp_path):
+    at_step(3, lambda loss: loss * torch.nan)
+    with pytest.raises(tirg.TirgError, match="nan at step 3"):
+        train("train.save_every=1")
+    tensors, progress = read_tensors(tmp_path / "run/checkpoint.safetensors")
+    assert progress["steps"] == 2
+    assert all(tensor.isfinite().all() for tensor in tensors.values())
+
+
+def test_validation_chooses_the_checkpoint_and_never_sees_the_test_split(train, monkeypatch):
+    recipe = (
+        "train.schedule=constant",
+        "data.validation=0.2",
+        "train.validate_every=2",
+        "eval.after_training=false",
+    )
+    early, evaluate, seen = (
+        train(*recipe, "train.steps=4", "train.validate_every=9", name="early"),
+        harness.evaluate,
+        [],
+    )
+
+    def best_the_second_time(retriever, benchmark, split):
+        seen.append({item.id.split("/")[1] for item in split.items})
+        result = evaluate(retriever, benchmark, split)
+        result.metrics.update(dict.fromkeys(result.metrics, 100.0 * (len(seen) == 2)))
+        return result
+
+    monkeypatch.setattr(harness, "evaluate", best_the_second_time)
+    assert_same(train(*recipe, "train.steps=8"), early)
+    assert seen == [{"train"}] * 4
+
+
+def test_a_budget_in_minutes_stretches_the_schedule(train, monkeypatch):
+    steps, forward = [], Objective.forward
+    monkeypatch.setattr(Objective, "forward", lambda *a: steps.append(1) or forward(*a))
+    monkeypatch.setattr(Budget, "seconds", lambda _: 2.0 * len(steps))
+    run = train("train.steps=null", "train.minutes=1", "data.validation=0")
+    assert run.result.record["training"]["steps"] == 30
+    rates = [
+        event.value for event in EventAccumulator(str(run.folder / "events")).Reload().Scalars("train/rate")
+    ]
+    assert rates[0] > rates[1] > 5 * rates[2] > 0
+
+
+def test_captions_as_candidates_need_captions(train, css):
+    with pytest.raises(tirg.TirgError, match=r"loss\.candidates=images"):
+        train("data.name=css", f"data.root={css}")
