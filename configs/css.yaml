@@ -1,23 +1,33 @@
+# Our recipe: a small network from scratch. With data.name=css-generated it needs no download.
 data:
   name: css
   root: datasets/css
+  source: 3d  # 2d for 2D→3D.
   image_size: 48
   resize: stretch
 model:
-  backbone: resnet18
+  backbone: resnet18d
   weights: random
-  widths: [32, 64, 64, 64]
+  stem: 24
+  widths: [32, 64, 96, 96]
   depths: [1, 1, 1, 1]
   stride: 16
-  grid: 3
-  dim: 256
+  grid: 3  # The embedding keeps the scene's 3×3 layout.
+  dim: 512
   text_dim: 64
   dropout: 0
   composer: tirg-conv
-  mix: [2, 1]
+  mix: [2, 0.2]  # A query starts out as its source.
+loss:
+  candidates: images
+  k: all
+  scale: 5
 train:
-  minutes: 1.5
-  batch: 8
-  edits: 12
+  minutes: 15
+  batch: 12
+  edits: 8  # Edits of one scene are each other's hardest negatives.
   popularity: 1
-  lr: 4.0e-3
+  shift: 0.03
+  lr: 2.5e-3
+  embedding_lr: 20
+  weight_decay: 0.05

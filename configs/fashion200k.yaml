@@ -1,16 +1,27 @@
+# Our recipe. docs/performance.md says what each part of it is worth.
 data:
   name: fashion200k
   root: datasets/fashion200k
   image_size: 224
 model:
-  text_dim: 256
+  composer: tirg
+  dim: 256
+  text_dim: 96
+  dropout: 0
+  mix: [2, 3]
 loss:
-  candidates: captions
+  candidates: captions  # So no target image is encoded.
+  k: all
+  query_softness: 2.5
+  levelling: 0.1
 train:
-  steps: 30000
-  batch: 64
+  steps: 60000
+  batch: 32
   edits: 4
   popularity: 0.5
   flip: true
-  lr: 2.0e-3
-  backbone_lr: 0.3
+  lr: 4.0e-3
+  backbone_lr: 0.12
+  embedding_lr: 7
+  frozen_steps: 400
+  rehearsed_steps: 600

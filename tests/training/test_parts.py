@@ -54,10 +54,10 @@ def test_sampled_captions_keep_the_positives_and_estimate_the_whole():
     torch.manual_seed(0)
     captions = Captions({f"word{n} common": 1 + n % 3 for n in range(200)}, dim=8, limit=200)
     positives = torch.tensor([150, 3, 150])
-    every, offsets, _ = captions(positives)
+    (every, offsets), _ = captions(positives)
     captions.limit, masses = 20, []
     for _ in range(300):
-        vectors, sampled_offsets, columns = captions(positives)
+        (vectors, sampled_offsets), columns = captions(positives)
         assert len(vectors.unique(dim=0)) == 20
         assert torch.equal(vectors[columns], every[positives])
         masses.append((vectors @ every[3] + sampled_offsets).exp().sum().item())

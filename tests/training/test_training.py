@@ -28,7 +28,9 @@ def at_step(monkeypatch):
     def arrange(step, act):
         calls, forward = iter(range(1, 10**6)), Objective.forward
         monkeypatch.setattr(
-            Objective, "forward", lambda *a: act(forward(*a)) if next(calls) == step else forward(*a)
+            Objective,
+            "forward",
+            lambda *a: act(forward(*a)) if a[1] is not None and next(calls) == step else forward(*a),
         )
 
     return arrange
@@ -166,8 +168,8 @@ def test_validation_chooses_the_checkpoint_and_never_sees_the_test_split(train, 
 
 def test_a_budget_in_minutes_stretches_the_schedule(train, monkeypatch):
     steps, forward = [], Objective.forward
-    monkeypatch.setattr(Objective, "forward", lambda *a: steps.append(1) or forward(*a))
-    monkeypatch.setattr(Budget, "seconds", lambda _: 2.0 * len(steps))
+    monkeypatch.setattr(Objective, "forward", lambda *a: steps.append(a[2].step) or forward(*a))
+    monkeypatch.setattr(Budget, "seconds", lambda _: 2.0 * len(set(steps)))
     run = train("train.steps=null", "train.minutes=1", "data.validation=0")
     assert run.result.record["training"]["steps"] == 30
     rates = [
@@ -179,3 +181,20 @@ def test_a_budget_in_minutes_stretches_the_schedule(train, monkeypatch):
 def test_captions_as_candidates_need_captions(train, css):
     with pytest.raises(tirg.TirgError, match=r"loss\.candidates=images"):
         train("data.name=css", f"data.root={css}")
+
+
+def test_the_first_stage_learns_only_after_its_frozen_steps(train):
+    still = weights(train("train.backbone_lr=0", name="still"))
+    frozen, thawed = (weights(train(f"train.frozen_steps={n}", name=str(n))) for n in (3, 2))
+    first, second = "image.backbone.layer1.0.conv1.weight", "image.backbone.layer2.0.conv1.weight"
+    assert torch.equal(frozen[first], still[first])
+    assert not torch.equal(frozen[second], still[second])
+    assert not torch.equal(thawed[first], still[first])
+
+
+def test_rehearsals_train_the_composer_and_leave_the_image_encoder_alone(train):
+    plain, rehearsed = (
+        weights(train("train.steps=1", f"train.rehearsed_steps={n}", name=str(n))) for n in (0, 1)
+    )
+    changed = {name.partition(".")[0] for name in plain if not torch.equal(plain[name], rehearsed[name])}
+    assert changed == {"composer", "text"}

@@ -63,11 +63,13 @@ class ModelConfig(Section):
     """A timm ResNet."""
     weights: str = "pretrained"
     """The backbone's start: `pretrained` (from the hub), `random`, or a `.safetensors` or `.pth` file."""
+    stem: Annotated[int, Field(ge=2, multiple_of=2)] | None = None
+    """Channels of a stem of three 3×3 convolutions, in place of the backbone's own."""
     widths: PerStage | None = None
     """Channels of the four stages, in place of the backbone's own."""
     depths: PerStage | None = None
     """Blocks in the four stages, in place of the backbone's own."""
-    stride: Annotated[Literal[8, 16, 32], BeforeValidator(int)] = 32
+    stride: Annotated[Literal[8, 16, 32], BeforeValidator(lambda v: int(str(v)))] = 32
     """Pixels for each cell of the last feature map."""
     grid: PositiveInt = 1
     """The map is pooled to `grid` × `grid` cells. Above 1, an embedding keeps where things are."""
@@ -98,6 +100,10 @@ class LossConfig(Section):
     """Let an image with the target's label count as a negative, as the published recipe does."""
     targets_anchor: bool = False
     """Let targets anchor sets too, and queries be negatives, as the authors' code does at K=2."""
+    query_softness: PositiveFloat = 1.0
+    """Captions only: divides the queries' logits, so that a query must land near its caption to win."""
+    levelling: NonNegativeFloat = 0.0
+    """Captions only: weight of a penalty that gives every image's softmax the same denominator."""
     max_captions: Annotated[int, Field(ge=2)] = 4096
     """Beyond this many captions, a step's candidates are its positives and a sample of the rest."""
 
@@ -123,12 +129,18 @@ class TrainConfig(Section):
     """The peak learning rate."""
     backbone_lr: NonNegativeFloat = 1.0
     """The backbone's rate, as a multiple of `train.lr`."""
+    embedding_lr: NonNegativeFloat = 1.0
+    """The rate of the LSTM's word embeddings, as a multiple of `train.lr`."""
     weight_decay: NonNegativeFloat = 0.01
     """Weight decay."""
     schedule: Literal["linear", "constant"] = "linear"
     """`linear` warms up, then falls to zero at the end of the budget; `constant` does neither."""
     decay_every: PositiveInt | None = None
     """Divide the rate by 10 every so many steps."""
+    frozen_steps: NonNegativeInt = 0
+    """For so many steps the stem and the first stage do not learn, which makes a step a quarter cheaper."""
+    rehearsed_steps: NonNegativeInt = 0
+    """Captions only: each of so many steps is followed by three that train the composer on recent images."""
     validate_every: PositiveInt | None = None
     """Steps between validations. By default, far enough apart that they take a few percent of the time."""
     save_every: PositiveInt = 500

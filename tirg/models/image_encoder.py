@@ -28,11 +28,14 @@ class ImageEncoder(nn.Module):
         for name in ("mean", "std"):  # Buffers, so that the preprocessing is stored with the weights.
             self.register_buffer(name, 255 * torch.tensor(self.backbone.pretrained_cfg[name]))
 
-    def maps(self, pixels: Tensor) -> Tensor:
+    def maps(self, pixels: Tensor, first_stage_learns: bool = True) -> Tensor:
         """From uint8 (images, height, width, 3) to (images, channels, rows, columns)."""
         scaled = pixels.float().sub_(self.mean).div_(self.std)
         # This permutation copies nothing: it is the channels-last layout that the convolutions want.
-        return self.backbone.forward_features(scaled.permute(0, 3, 1, 2).to(next(self.parameters()).dtype))
+        x, net = scaled.permute(0, 3, 1, 2).to(next(self.parameters()).dtype), self.backbone
+        with torch.set_grad_enabled(first_stage_learns and torch.is_grad_enabled()):
+            x = net.layer1(net.maxpool(net.act1(net.bn1(net.conv1(x)))))
+        return net.layer4(net.layer3(net.layer2(x)))
 
     def embed(self, maps: Tensor) -> Tensor:
         """From feature maps to (images, dim)."""
@@ -56,14 +59,19 @@ def _backbone(config: ModelConfig, weights: str) -> Any:
         raise TirgError(
             f"model.backbone={config.backbone} is no timm ResNet. {suggest(config.backbone, resnets)}"
         )
-    shape = {key: value for key, value in (("channels", config.widths), ("layers", config.depths)) if value}
+    shape: dict[str, Any] = {
+        key: value for key, value in (("channels", config.widths), ("layers", config.depths)) if value
+    }
+    if config.stem:
+        shape |= {"stem_type": "deep", "stem_width": config.stem // 2}
     if shape and weights == "pretrained":
         raise TirgError(
-            "Pretrained weights do not fit model.widths or model.depths. Set model.weights=random."
+            "Pretrained weights do not fit model.stem, widths or depths. Set model.weights=random."
         )
     options: dict[str, Any] = {"num_classes": 0, "output_stride": config.stride, **shape}
     if weights == "random":
-        return timm.create_model(config.backbone, **options)
+        # timm starts each block as the identity, which a short run spends its first steps undoing.
+        return timm.create_model(config.backbone, zero_init_last=False, **options)
     if weights != "pretrained":
         if not (file := Path(os.path.expanduser(weights))).is_file():
             raise TirgError(

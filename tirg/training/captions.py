@@ -1,6 +1,7 @@
 """Training captions as candidates. They serve the loss only; the model that ranks never sees them."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,17 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from tirg.models.vocabulary import UNKNOWN, Vocabulary
+
+
+class Candidates(NamedTuple):
+    vectors: Tensor
+    """(captions, dim), of unit length."""
+    offsets: Tensor
+    """Added to a caption's logit: the log of its count. It takes on how common the caption is, which
+    leaves the vector free to say what the caption looks like."""
+
+    def other_than(self, columns: Tensor) -> Tensor:
+        return columns[:, None] != torch.arange(len(self.vectors), device=columns.device)
 
 
 class Captions(nn.Module):
@@ -28,12 +40,8 @@ class Captions(nn.Module):
         self.register_buffer("tokens", pad_sequence(tokens, True, UNKNOWN), persistent=False)
         self.register_buffer("log_counts", torch.tensor(list(counts.values())).log(), persistent=False)
 
-    def forward(self, positives: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """A step's candidates: their unit vectors, their logit offsets, and each positive's column.
-
-        The offset is the log of a caption's count. It takes on how common the caption is, which
-        leaves the vectors free to say what it looks like.
-        """
+    def forward(self, positives: Tensor) -> tuple[Candidates, Tensor]:
+        """A step's candidates, and the column of each positive among them."""
         tokens, offsets, total = self.tokens, self.log_counts, len(self.tokens)
         if total > self.limit:
             needed, positives = positives.unique(return_inverse=True)
@@ -44,4 +52,4 @@ class Captions(nn.Module):
             tokens = tokens[torch.cat([needed, others])]
             offsets = torch.cat([offsets[needed], offsets[others] + stands_for])
         vectors = F.embedding_bag(tokens, self.words, mode="sum", padding_idx=UNKNOWN)
-        return F.normalize(vectors), offsets, positives
+        return Candidates(F.normalize(vectors), offsets), positives

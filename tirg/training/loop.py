@@ -8,6 +8,8 @@ from itertools import count, tee
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.optim import Optimizer
 from tqdm import tqdm
 
 from tirg import distributed
@@ -58,10 +60,10 @@ def train(
             )
             (midway,) = distributed.largest(budget.spent(progress.steps + 0.5))
             set_rate(optimizer, config.train, progress.steps, midway)
-            loss = model(own_pixels, batch)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            loss = _update(optimizer, model(own_pixels, batch))
+            if objective.rehearses_after(progress.steps):
+                for rehearsal in sampler.rehearsals(progress.steps):
+                    _update(optimizer, model(None, rehearsal))
             progress.steps += 1
             if not math.isfinite(value := loss.item()):
                 raise TirgError(
@@ -91,6 +93,13 @@ def train(
         objective.network.load_state_dict(checkpoint.best)
     progress.seconds = budget.seconds()
     return progress
+
+
+def _update(optimizer: Optimizer, loss: Tensor) -> Tensor:
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return loss
 
 
 def _validate(objective: Objective, checkpoint: Checkpoint, session: Session) -> None:

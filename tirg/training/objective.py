@@ -7,15 +7,20 @@ from torch.nn import functional as F
 from tirg import distributed
 from tirg.config import Config
 from tirg.hardware import Hardware
+from tirg.models.composers.single import ImageOnly
 from tirg.models.loss import k_negative_loss, similarity
 from tirg.models.network import Network
 from tirg.training.augmentation import augment
-from tirg.training.captions import Captions
-from tirg.training.sampler import Batch
+from tirg.training.captions import Candidates, Captions
+from tirg.training.sampler import RECENT_STEPS, Batch
+from tirg.types import Array
 
 
 class Objective(nn.Module):
-    """The network, with the parameters that only training needs."""
+    """The network, with the state that only training needs."""
+
+    recent: Tensor
+    """The source embeddings of the last few steps, for rehearsals."""
 
     def __init__(
         self, network: Network, label_counts: dict[str, int], config: Config, hardware: Hardware
@@ -26,32 +31,57 @@ class Objective(nn.Module):
         self.captions = None
         if config.loss.candidates != "images":
             self.captions = Captions(label_counts, config.model.dim, config.loss.max_captions)
+            self.register_buffer("recent", torch.zeros(RECENT_STEPS, config.train.batch, config.model.dim))
 
-    def forward(self, pixels: Tensor, batch: Batch) -> Tensor:
-        """The whole batch's loss, from this process's share of its pixels."""
-        device, train = self.hardware.device, self.config.train
-        moves = torch.from_numpy(batch.moves[batch.own_rows()]).to(device)
-        pixels = augment(pixels.to(device), moves, train.flip, train.shift)
-        texts = batch.texts[distributed.share(len(batch.texts))]
-        own_sources = len(texts) // train.edits
+    def rehearses_after(self, step: int) -> bool:
+        composer = self.network.composer
+        can = self.captions is not None and not composer.takes_map and not isinstance(composer, ImageOnly)
+        return can and step < self.config.train.rehearsed_steps
+
+    def forward(self, pixels: Tensor | None, batch: Batch) -> Tensor:
+        """The whole batch's loss, from this process's share of its pixels. Without pixels, a rehearsal's."""
+        if pixels is None:
+            return self._rehearse(batch)
+        train = self.config.train
+        pixels = pixels.to(self.hardware.device)
+        pixels = augment(pixels, self._tensor(batch.moves[batch.own_rows()]), train.flip, train.shift)
         with self.hardware.autocast():
-            maps = self.network.image.maps(pixels)  # Sources and targets in one pass.
+            maps = self.network.image.maps(
+                pixels, batch.step >= train.frozen_steps
+            )  # Sources and targets at once.
             vectors = self.network.image.embed(maps)
-            of_source = torch.arange(len(texts), device=device) // train.edits
-            composed = self.network.compose(maps, vectors, of_source, texts)
-        queries = self._points(composed)
-        labels = torch.from_numpy(batch.target_labels).to(device)
-        loss = queries.new_zeros(())
+        queries, labels = self._queries(maps, vectors, batch), self._tensor(batch.target_labels)
+        own_sources, loss = len(batch.sources) // distributed.size(), queries.new_zeros(())
         if len(batch.targets):
-            loss = loss + self._against_images(queries, self._points(vectors[own_sources:]), labels)
+            targets = distributed.gather(vectors[own_sources:].float())
+            loss = loss + self._against_images(self._points(queries), self._points(targets), labels)
         if self.captions is not None:
-            sources = self._points(vectors[:own_sources])
-            source_labels = torch.from_numpy(batch.source_labels).to(device)
-            loss = loss + self._against_captions(self.captions, [(sources, source_labels), (queries, labels)])
+            sources = distributed.gather(vectors[:own_sources].float())
+            self.recent[batch.step % RECENT_STEPS] = sources.detach()
+            candidates, columns = self.captions(torch.cat([self._tensor(batch.source_labels), labels]))
+            loss = loss + self._images_against_captions(sources, candidates, columns[: len(sources)])
+            loss = loss + self._queries_against_captions(queries, candidates, columns[len(sources) :])
         return loss
 
+    def _rehearse(self, batch: Batch) -> Tensor:
+        """The composer needs many more updates than the backbone does, and its updates cost little."""
+        assert self.captions is not None
+        vectors = self.recent[batch.step % RECENT_STEPS, distributed.share(len(batch.sources))].clone()
+        with torch.no_grad():
+            candidates, columns = self.captions(self._tensor(batch.target_labels))
+        return self._queries_against_captions(self._queries(vectors, vectors, batch), candidates, columns)
+
+    def _queries(self, maps: Tensor, vectors: Tensor, batch: Batch) -> Tensor:
+        texts = batch.texts[distributed.share(len(batch.texts))]
+        sources = torch.arange(len(texts), device=vectors.device) // self.config.train.edits
+        with self.hardware.autocast():
+            return distributed.gather(self.network.compose(maps, vectors, sources, texts).float())
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.hardware.device)
+
     def _points(self, embeddings: Tensor) -> Tensor:
-        return self.scale * distributed.gather(F.normalize(embeddings.float()))
+        return self.scale * F.normalize(embeddings)
 
     def _against_images(self, queries: Tensor, targets: Tensor, labels: Tensor) -> Tensor:
         loss = self.config.loss
@@ -62,15 +92,21 @@ class Objective(nn.Module):
             queries = targets = torch.cat([queries, targets])
         return self._loss(similarity(queries, targets, loss.kernel), positive, kinds[:, None] != kinds)
 
-    def _against_captions(self, captions: Captions, terms: list[tuple[Tensor, Tensor]]) -> Tensor:
-        """Each term pulls its anchors to the captions with its labels."""
-        vectors, offsets, columns = captions(torch.cat([labels for _, labels in terms]))
-        candidates, everyone = self.scale * vectors, torch.arange(len(vectors), device=vectors.device)
-        losses = []
-        for (anchors, _), positive in zip(terms, columns.split([len(a) for a, _ in terms]), strict=True):
-            scores = similarity(anchors, candidates, self.config.loss.kernel) + offsets
-            losses.append(self._loss(scores, positive, positive[:, None] != everyone))
-        return torch.stack(losses).sum()
+    def _images_against_captions(self, images: Tensor, captions: Candidates, positive: Tensor) -> Tensor:
+        scores = similarity(self._points(images), self.scale * captions.vectors, self.config.loss.kernel)
+        scores = scores + captions.offsets
+        # Ranking compares images by their logits, which order them as probabilities do only if the
+        # softmax has one denominator for all of them.
+        unevenness = scores.logsumexp(1).var()
+        return (
+            self._loss(scores, positive, captions.other_than(positive))
+            + self.config.loss.levelling * unevenness
+        )
+
+    def _queries_against_captions(self, queries: Tensor, captions: Candidates, positive: Tensor) -> Tensor:
+        scale = self.scale.detach() / self.config.loss.query_softness**0.5
+        scores = similarity(scale * F.normalize(queries), scale * captions.vectors, self.config.loss.kernel)
+        return self._loss(scores + captions.offsets, positive, captions.other_than(positive))
 
     def _loss(self, scores: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
         k = self.config.loss.k

@@ -6,19 +6,19 @@ from torch.optim import Optimizer
 from tirg.config import TrainConfig
 from tirg.training.objective import Objective
 
+_BETAS = (0.8, 0.99)  # A shorter memory than the usual, for runs of a few hundred steps.
 _WARM_UP = 0.05  # Of the budget.
 
 
 def build_optimizer(objective: Objective, config: TrainConfig) -> Optimizer:
-    backbone = list(objective.network.image.backbone.parameters())
-    in_backbone = set(backbone)
-    groups = [
-        {"params": [p for p in objective.parameters() if p not in in_backbone], "peak": config.lr},
-        {"params": backbone, "peak": config.lr * config.backbone_lr},
-    ]
+    network = objective.network
+    parts = ((network.image.backbone, config.backbone_lr), (network.text.embedding, config.embedding_lr))
+    apart = {weight for part, _ in parts for weight in part.parameters()}
+    groups = [{"params": [p for p in objective.parameters() if p not in apart], "peak": config.lr}]
+    groups += [{"params": list(part.parameters()), "peak": config.lr * factor} for part, factor in parts]
     if config.optimizer == "sgd":
         return torch.optim.SGD(groups, config.lr, momentum=0.9, weight_decay=config.weight_decay, fused=True)
-    return torch.optim.AdamW(groups, config.lr, weight_decay=config.weight_decay, fused=True)
+    return torch.optim.AdamW(groups, config.lr, _BETAS, weight_decay=config.weight_decay, fused=True)
 
 
 def set_rate(optimizer: Optimizer, config: TrainConfig, step: int, progress: float) -> None:

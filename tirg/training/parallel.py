@@ -26,6 +26,7 @@ class _JointBatchNorm(nn.BatchNorm2d):
 
     running_mean: Tensor
     running_var: Tensor
+    num_batches_tracked: Tensor
     momentum: float
 
     def forward(self, x: Tensor) -> Tensor:
@@ -35,6 +36,7 @@ class _JointBatchNorm(nn.BatchNorm2d):
             variances, means = distributed.gather(torch.stack(own)[None]).unbind(1)
             mean, variance = means.mean(0), variances.mean(0) + means.var(0, correction=0)
             count = distributed.size() * x.numel() // x.shape[1]
+            self.num_batches_tracked += 1
             self.running_mean.lerp_(mean.detach(), self.momentum)
             self.running_var.lerp_(variance.detach() * count / (count - 1), self.momentum)
         gain = self.weight * (variance + self.eps).rsqrt()

@@ -1,6 +1,7 @@
 """What each step learns from. A step's batch depends only on the seed and the step's number."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,10 +13,15 @@ from tirg.data.edits import edits_of
 from tirg.errors import TirgError
 from tirg.types import Array, Split
 
+RECENT_STEPS = 30
+"""How far back a rehearsal reaches. Older embeddings have drifted too far from the encoder's."""
+_REHEARSALS = 3
+
 
 class Batch(NamedTuple):
     """One step over all processes. A source's edits stand next to each other."""
 
+    step: int
     sources: Array
     """Positions among the sampler's pictures."""
     source_labels: Array
@@ -53,9 +59,10 @@ class Sampler:
         self.label_counts = {label: len(images) for label, images in self._images.items()}
         self._number = {label: number for number, label in enumerate(self._images)}
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int, rng: np.random.Generator | None = None) -> Batch:
+        """With an `rng`, the step's sources get other edits than their own."""
         size, edits, count = self._train.batch, self._train.edits, len(self.edits.sources)
-        rng = np.random.default_rng([self._seed, 0, step])
+        rng = rng or np.random.default_rng([self._seed, 0, step])
         # Epochs run into each other, so that every batch is full.
         turns = (divmod(turn, count) for turn in range(step * size, (step + 1) * size))
         sources = [self.edits.sources[_order(self._seed, epoch, count)[i]] for epoch, i in turns]
@@ -66,6 +73,7 @@ class Sampler:
             images[int(u * len(images))] for images, u in zip(choices, rng.random(len(choices)), strict=True)
         ]
         return Batch(
+            step=step,
             sources=np.array([self._shown[source.id] for source in sources]),
             source_labels=np.array([self._number[source.label] for source in sources]),
             texts=[query.text for query in queries],
@@ -73,6 +81,12 @@ class Sampler:
             targets=np.array(targets, int),
             moves=rng.random((size + len(targets), 3), np.float32),
         )
+
+    def rehearsals(self, step: int) -> Iterator[Batch]:
+        """New edits of the sources of a few recent steps."""
+        rng = np.random.default_rng([self._seed, 3, step])
+        for earlier in rng.integers(max(0, step + 1 - RECENT_STEPS), step + 1, _REHEARSALS):
+            yield self.batch(int(earlier), rng)
 
 
 @lru_cache(maxsize=2)
