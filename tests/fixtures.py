@@ -62,6 +62,17 @@ def write_fashion200k(root):
     return root
 
 
+def write_table(fashion):
+    """A shop's table over the photos of `write_fashion200k`. Two photos show each product."""
+    lines = ["sku,Colour,shape,product,split,title"]
+    for path in sorted(fashion.glob("women/*/*.jpeg")):
+        (colour, shape, n), split = path.stem.split("-"), path.parent.name
+        product = f"{split}-{colour}-{shape}-{int(n) // 2}"
+        lines.append(f"{split}/{path.stem},{colour.title()},{shape},{product},{split},A {colour} {shape}")
+    (fashion / "table.csv").write_text("\n".join(lines) + "\n")
+    return fashion / "table.csv"
+
+
 def write_mitstates(root):
     """`clock` and `fan` are among the 49 test nouns."""
     rng = np.random.default_rng(0)

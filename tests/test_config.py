@@ -52,6 +52,7 @@ def test_either_budget_replaces_the_other():
         (["train.lr=nan"], "train.lr=nan"),
         (["loss.k=1"], "loss.k=1"),
         (["loss.k=33"], "more than a step's 32 target images"),
+        (["data.file=mine.csv"], "would ignore data.file"),
         (["train.steps"], "key=value"),
         (["train.steps=5", "train.minutes=1"], "Keep one"),
         (["train.steps=null"], "no budget"),

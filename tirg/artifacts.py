@@ -2,10 +2,11 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import safetensors.torch
 from filelock import FileLock, Timeout
@@ -17,23 +18,58 @@ LOCK = ".lock"
 PARTIAL = ".partial"
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
     try:
+        yield
+    except OSError as error:
+        raise TirgError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _beside(path: Path, role: str) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}{role}")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole."""
+    with _naming_failures(path):
         if path.is_char_device() or path.is_fifo():  # /dev/stdout and the like must not be replaced.
-            path.write_bytes(content)
+            with path.open("wb") as stream:
+                yield stream
             return
+        path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
+        partial = _beside(path, PARTIAL)
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise TirgError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which takes the place of `path` once it is whole."""
+    path = path.resolve()
+    partial, previous = _beside(path, PARTIAL), _beside(path, ".previous")
+    with _naming_failures(path):
+        try:
+            yield partial
+            if path.exists():
+                path.rename(previous)
+            partial.rename(path)
+            shutil.rmtree(previous, ignore_errors=True)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -52,21 +88,35 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], notes: Any = None) -> 
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Turns the errors of reading one of our own files into a message that names it."""
     try:
         yield
-    except (OSError, ValueError, safetensors.SafetensorError) as error:
+    except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise TirgError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
 
 
 def read_json(path: Path) -> Any:
-    with _reading(path):
+    with reading(path):
         return json.loads(path.read_bytes())
+
+
+def read_manifest(path: Path, kind: str, newest: int, keys: set[str]) -> dict[str, Any]:
+    """The file that says what a folder is, and in which format."""
+    if not path.is_file():
+        raise TirgError(f"{path.parent} is no {kind}: it has no {path.name}.")
+    manifest = read_json(path)
+    version = manifest.get("format") if isinstance(manifest, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise TirgError(f"{path.parent} is from a newer release (format {version}). Upgrade tirg.")
+    if not isinstance(version, int) or not keys <= manifest.keys():
+        raise TirgError(f"{path} is damaged. Restore it from a copy.")
+    return manifest
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
     """The tensors and the notes that `write_tensors` stored."""
-    with _reading(path), safetensors.safe_open(path, "pt") as file:
+    with reading(path), safetensors.safe_open(path, "pt") as file:
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         return tensors, json.loads((file.metadata() or {}).get("notes", ""))
 
@@ -75,13 +125,12 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
 def locked(folder: Path) -> Iterator[None]:
     """Be the only writer of a folder. The lock dies with the process."""
     lock = FileLock(folder / LOCK, timeout=0)
-    try:
+    with _naming_failures(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise TirgError(f"Another command is writing {folder}. Wait for it, or choose another.") from None
-    except OSError as error:
-        raise TirgError(f"Cannot write {folder}: {error.strerror}.") from error
+        try:
+            lock.acquire()
+        except Timeout:
+            raise TirgError(f"Another command is writing {folder}. Wait for it, or choose another.") from None
     try:
         for leftover in folder.glob(f".*{PARTIAL}"):  # From a writer that was killed.
             leftover.unlink()

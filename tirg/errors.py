@@ -11,6 +11,7 @@ class TirgError(Exception):
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or all of them where none is near."""
     choices = sorted(known)
-    if nearest := get_close_matches(word, choices, n=1):
-        return f"Did you mean {nearest[0]}?"
+    spelt = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(word.casefold(), spelt, n=1):
+        return f"Did you mean {spelt[nearest[0]]}?"
     return f"Choose from: {', '.join(choices)}."

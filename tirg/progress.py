@@ -1,5 +1,6 @@
-"""The bar that a pass over images shows."""
+"""Progress bars. Only the first process draws them."""
 
+import sys
 from typing import Any
 
 from tqdm import tqdm
@@ -11,3 +12,17 @@ def progress_bar(doing: str, images: int) -> "tqdm[Any]":
     """It appears on a terminal only, after a second, and leaves nothing behind."""
     hidden = None if distributed.is_main() else True
     return tqdm(desc=doing, total=images, unit=" images", delay=1, leave=False, disable=hidden)
+
+
+def training_bar(spent: float) -> "tqdm[Any]":
+    """It counts shares of the budget. A log file gets it too, seldom redrawn, to show that a job is alive."""
+    seconds = 0.2 if sys.stderr.isatty() else 15.0
+    return tqdm(
+        total=1.0,
+        initial=spent,
+        bar_format="Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+        disable=not distributed.is_main(),
+        mininterval=seconds,
+        maxinterval=seconds,
+        miniters=0,
+    )

@@ -6,24 +6,37 @@ from typing import Any
 from tirg.errors import TirgError, suggest
 
 
-class Registry(dict[str, str]):
-    """The choices of one config key."""
+def is_import_path(name: str) -> bool:
+    return ":" in name
 
-    def __init__(self, key: str, entries: dict[str, str]) -> None:
+
+class Registry(dict[str, str]):
+    """The choices of one config key. A user's own class is named `module:Class`, and needs no entry."""
+
+    def __init__(self, key: str, base: str, entries: dict[str, str]) -> None:
         super().__init__(entries)
-        self.key = key
+        self.key, self.base = key, base
 
     def check(self, name: str) -> str:
-        if name not in self:
+        if name not in self and not is_import_path(name):
             raise TirgError(f"{self.key}={name} is unknown. {suggest(name, self)}")
         return name
 
     def load(self, name: str) -> Any:
-        return resolve_name(self[self.check(name)])
+        try:
+            kind = resolve_name(self.get(self.check(name), name))
+        except (ImportError, AttributeError, ValueError) as error:
+            raise TirgError(
+                f"Cannot import {self.key}={name}: {error}. Is its folder on PYTHONPATH?"
+            ) from error
+        if not (isinstance(kind, type) and issubclass(kind, resolve_name(self.base))):
+            raise TirgError(f"{self.key}={name} is no subclass of {self.base.replace(':', '.')}.")
+        return kind
 
 
 RETRIEVERS = Registry(
     "retriever",
+    "tirg.retrievers:Retriever",
     {
         "neural": "tirg.retrievers.neural:NeuralRetriever",
         "random": "tirg.retrievers.random:RandomRetriever",
@@ -35,16 +48,20 @@ SECTIONS = {"neural": ("model", "loss", "train")}
 
 BENCHMARKS = Registry(
     "data.name",
+    "tirg.data.benchmark:Benchmark",
     {
         "fashion200k": "tirg.data.fashion200k:Fashion200k",
         "mitstates": "tirg.data.mitstates:MitStates",
         "css": "tirg.data.css.official:Css",
         "css-generated": "tirg.data.css.generated:GeneratedCss",
+        "table": "tirg.data.table:Table",
+        "triplets": "tirg.data.triplets:Triplets",
     },
 )
 
 COMPOSERS = Registry(
     "model.composer",
+    "tirg.models.composers:Composer",
     {
         "tirg": "tirg.models.composers.tirg:Tirg",
         "tirg-conv": "tirg.models.composers.tirg:TirgConv",

@@ -1,25 +1,28 @@
 """A run folder: what is in it, and who may write to it."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
-from tirg.artifacts import locked, read_json, write_bytes, write_json
+from tirg.artifacts import locked, read_json, read_manifest, reading, write_bytes, write_json
 from tirg.config import Config, changed_keys, dump_config, load_config
 from tirg.errors import TirgError
+from tirg.registry import is_import_path
 from tirg.retrievers import Retriever, create_retriever
 from tirg.training.checkpoint import CHECKPOINT
 
 FORMAT = 1
-MANIFEST, CONFIG, MODEL = "run.json", "config.yaml", "model"
+MANIFEST, CONFIG, MODEL, TEXTS = "run.json", "config.yaml", "model", "texts.json"
 
 # Keys that say where and how fast a run is computed, and not what.
-_CIRCUMSTANCES = {"output", "device", "precision", "data.root", "data.workers", "data.cache_gb"}
+_CIRCUMSTANCES = {"output", "device", "precision", "data.root", "data.file", "data.workers", "data.cache_gb"}
 _FREE_ON_RESUME = _CIRCUMSTANCES | {"train.save_every", "eval.after_training"}
 _FREE_AFTER_TRAINING = _CIRCUMSTANCES - {"output"} | {
-    f"data.{key}" for key in ("name", "source", "scenes", "seed", "skip_bad_images")
+    f"data.{key}" for key in ("name", "source", "scenes", "seed", "skip_bad_images", "test_wordings")
 }
 
 
@@ -37,10 +40,36 @@ class Run:
         retriever.load(self.folder / MODEL)
         return retriever
 
+    def example_texts(self) -> list[str]:
+        """A sample of the texts that it was trained on."""
+        return read_json(self.folder / TEXTS)
+
+    def digest(self) -> str:
+        """Equal for two runs exactly when they encode alike."""
+        config = self.config
+        digest = hashlib.sha256(
+            repr((config.retriever, config.seed, config.data.image_size, config.data.resize)).encode()
+        )
+        for file in self._model_files():
+            with reading(file):
+                digest.update(file.read_bytes())
+        return digest.hexdigest()[:16]
+
+    def copy_model(self, to: Path) -> None:
+        """Make `to` a run as well, without this one's results and events."""
+        for file in [*self._model_files(), *(self.folder / name for name in (CONFIG, TEXTS, MANIFEST))]:
+            with reading(file):
+                write_bytes(to / file.relative_to(self.folder), file.read_bytes())
+
+    def _model_files(self) -> list[Path]:
+        return sorted(file for file in (self.folder / MODEL).rglob("[!.]*") if file.is_file())
+
 
 def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
     """Overrides may choose the data and the hardware. The model is what it was trained as."""
     manifest = _manifest(folder)
+    if code := next((file for file in folder.rglob("*") if file.name.endswith(tuple(all_suffixes()))), None):
+        _refuse_own_classes(folder, code)
     if manifest["training"] is None:
         raise TirgError(f"{folder} has not finished training. Repeat its command with --resume.")
     # A run that was trained on a GPU must open on a laptop.
@@ -52,6 +81,15 @@ def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
             f"These can: {', '.join(sorted(_FREE_AFTER_TRAINING))}."
         )
     return Run(folder, config, manifest["training"])
+
+
+def _refuse_own_classes(folder: Path, code: Path) -> None:
+    """A config may name a user's module. A run from elsewhere must not be able to bring that module along."""
+    config = load_config(folder / CONFIG)
+    if any(map(is_import_path, (config.retriever, config.data.name, config.model.composer))):
+        raise TirgError(
+            f"{folder} names a class to import and holds code: {code}. Move that out if you trust it."
+        )
 
 
 class RunWriter:
@@ -84,7 +122,8 @@ class RunWriter:
             )
         write_bytes(self.folder / CONFIG, dump_config(self.config).encode())
 
-    def finish(self, retriever: Retriever, training: dict[str, Any]) -> None:
+    def finish(self, retriever: Retriever, training: dict[str, Any], texts: list[str]) -> None:
+        write_json(self.folder / TEXTS, texts)
         retriever.save(self.folder / MODEL)
         write_json(self.folder / MANIFEST, _manifest(self.folder) | {"training": training})
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
@@ -107,12 +146,4 @@ def write_run(folder: Path, config: Config, resume: bool) -> Iterator[RunWriter]
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise TirgError(f"{folder} is no run: it has no {MANIFEST}. Give the folder that `train` wrote.")
-    manifest = read_json(path)
-    if isinstance(manifest, dict) and isinstance(manifest.get("format"), int) and manifest["format"] > FORMAT:
-        raise TirgError(f"{folder} is from a newer release (format {manifest['format']}). Upgrade tirg.")
-    if not isinstance(manifest, dict) or not {"format", "data", "training"} <= manifest.keys():
-        raise TirgError(f"{path} is damaged. Restore it from a copy.")
-    return manifest
+    return read_manifest(folder / MANIFEST, "run", FORMAT, {"data", "training"})

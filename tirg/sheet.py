@@ -13,14 +13,26 @@ from tirg.data.images import read_image
 from tirg.types import Picture
 
 _SIDE, _GAP, _TEXT_WIDTH, _HEADER = 120, 12, 170, 34
+_PER_LINE, _MOST = 10, 200
 _INK, _FAINT, _HIT = "#1f2328", "#656d76", "#1a9c47"
 
 
 class Row(NamedTuple):
-    source: Picture
+    source: Picture | None
     text: str
     results: Sequence[Picture]
     hits: Sequence[bool]
+
+    @classmethod
+    def wrapped(cls, source: Picture | None, text: str, results: Sequence[Picture]) -> list["Row"]:
+        """One query's first results, over as many lines as they need."""
+        lines = [
+            results[start : start + _PER_LINE] for start in range(0, min(len(results), _MOST) or 1, _PER_LINE)
+        ]
+        return [
+            cls(None if n else source, "" if n else text, line, [False] * len(line))
+            for n, line in enumerate(lines)
+        ]
 
 
 def draw_sheet(title: str, rows: Sequence[Row]) -> Image.Image:
@@ -47,9 +59,11 @@ def draw_sheet(title: str, rows: Sequence[Row]) -> Image.Image:
 
 def write_sheet(path: Path, sheet: Image.Image) -> None:
     buffer = io.BytesIO()
-    sheet.save(buffer, "PNG")
+    sheet.save(buffer, "JPEG" if path.suffix.lower() in (".jpg", ".jpeg") else "PNG")
     write_bytes(path, buffer.getvalue())
 
 
-def _thumbnail(picture: Picture) -> Image.Image:
+def _thumbnail(picture: Picture | None) -> Image.Image:
+    if picture is None:
+        return Image.new("RGB", (1, 1), "white")
     return ImageOps.contain(read_image(picture, (_SIDE, _SIDE)), (_SIDE, _SIDE))

@@ -17,8 +17,8 @@ Array: TypeAlias = NDArray[Any]
 Features: TypeAlias = Array
 """A row for each image or query. Only the retriever that made them knows what they mean."""
 
-Picture: TypeAlias = Path | Callable[[], Image]
-"""An image file, or a function that draws the image."""
+Picture: TypeAlias = Path | bytes | Callable[[], Image]
+"""An image file, its content, or a function that draws the image."""
 
 
 class Item(NamedTuple):
@@ -51,14 +51,19 @@ class Request(NamedTuple):
 class EditRule(Protocol):
     """How a captioned data set makes queries out of its labels."""
 
-    may_keep_label: bool
-    """Whether a training target may have the source's own label."""
+    @property
+    def wordings(self) -> tuple[str, ...]:
+        """The ways to ask for an edit, with `{old}` and `{new}` in place of the difference."""
+
+    @property
+    def may_keep_label(self) -> bool:
+        """Whether a training target may have the source's own label."""
 
     def families(self, label: str) -> Iterable[str]:
         """Keys such that two labels are one edit apart exactly when they share a key."""
 
-    def text(self, source: str, target: str) -> str:
-        """The words that ask for the label `target`, given an image of the label `source`."""
+    def difference(self, source: str, target: str) -> tuple[str, str]:
+        """The words that the label `source` loses, and those that it gains, to become `target`."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tirg.config import DataConfig
+from tirg.data.edits import edit_text
 from tirg.data.fashion200k import Fashion200k, ReplaceWord
 from tirg.errors import TirgError
 from tirg.types import Query
@@ -80,7 +81,7 @@ def test_a_damaged_label_file_is_read_or_refused_and_never_crashes(tmp_path):
     ],
 )
 def test_text(source, target, text):
-    assert ReplaceWord().text(source, target) == text
+    assert edit_text(ReplaceWord(), source, target) == text
 
 
 def test_families_drop_whole_words():

@@ -23,8 +23,9 @@ def test_words(text, expected):
 
 def test_padding_and_company_never_change_an_embedding():
     torch.manual_seed(0)
-    texts = ["red", "make the red cube blue", "", "red", "never seen", "blue cube"]
+    texts = ["red", "make the red cube blue", "", "red", "Red, please!", "blue cube"]
     encoder = TextEncoder(Vocabulary.of(texts[:2]), 8, dropout=0.1).eval()
     together = encoder(texts)
     torch.testing.assert_close(together, torch.cat([encoder([text]) for text in texts]))
-    assert len(together.unique(dim=0)) == 5
+    assert len(together.unique(dim=0)) == 4
+    torch.testing.assert_close(together[4], together[0])

@@ -13,6 +13,7 @@ from tirg import distributed
 from tirg.api.evaluating import test_run
 from tirg.config import Config, load_config
 from tirg.data.benchmark import Benchmark, open_benchmark
+from tirg.data.edits import sample_texts
 from tirg.data.loading import Loaded, load_splits
 from tirg.data.validation import hold_out
 from tirg.evaluation import harness
@@ -66,7 +67,7 @@ def train(config: str | PathLike[str], *overrides: str, resume: bool = False) ->
         distributed.on_main(lambda: writer.begin(training.split.fingerprint()))
         board = stack.enter_context(closing(Board(folder / "events")))
         record = _fit(retriever, benchmark, training, settings, folder, board)
-        distributed.on_main(lambda: writer.finish(retriever, record))
+        distributed.on_main(lambda: writer.finish(retriever, record, sample_texts(training.split)))
         log.info("The run is in %s", folder)
         if not settings.eval.after_training:
             return Trained(folder, None)

@@ -21,7 +21,7 @@ _NOTHING = {"", "~", "null"}
 
 def flatten(config: Config) -> dict[str, Any]:
     """The config as dotted keys with JSON values."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in config.model_dump(mode="json").items():
         flat |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
     return flat
@@ -46,7 +46,11 @@ def load_config(source: str | Path, overrides: Iterable[str] = ()) -> Config:
                 f"retriever={config.retriever} ignores {key}, which belongs to {owners[0]}. Leave it out."
             )
     if config.output is None:
-        name = path.stem if config.retriever == "neural" else f"{path.stem}-{config.retriever}"
+        name = (
+            path.stem
+            if config.retriever == "neural"
+            else f"{path.stem}-{config.retriever.rpartition(':')[2]}"
+        )
         config = config.model_copy(update={"output": Path("checkpoints", name)})
     return config
 
@@ -111,7 +115,7 @@ def _parse_override(override: str) -> tuple[str, Any]:
     if not equals:
         raise TirgError(f"'{override}' is no override. Write key=value, and quote it if it has spaces.")
     if text.startswith("[") and text.endswith("]"):
-        return _known(key), [part.strip() for part in text[1:-1].split(",")]
+        return _known(key), [part.strip().strip("'\"") for part in text[1:-1].split(",") if part.strip()]
     return _known(key), None if text in _NOTHING else text
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,16 @@ from pydantic import (
 from tirg.errors import TirgError
 from tirg.registry import BENCHMARKS, COMPOSERS, RETRIEVERS
 
+
+def _wording(text: str) -> str:
+    if "{new}" not in text or set("{}") & set(text.replace("{new}", "").replace("{old}", "")):
+        raise ValueError("a wording has {new}, may have {old}, and has no other braces")
+    return text
+
+
+T = TypeVar("T")
+Several = Annotated[tuple[T, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or ())]
+Wording = Annotated[str, AfterValidator(_wording)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(lambda v: (v, v) if isinstance(v, int | str) else v)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -35,9 +45,9 @@ class Section(BaseModel):
 
 class DataConfig(Section):
     name: Annotated[str, AfterValidator(BENCHMARKS.check)] = "css-generated"
-    """The benchmark: `fashion200k`, `mitstates`, `css` or `css-generated`."""
+    """The benchmark: `fashion200k`, `mitstates`, `css`, `css-generated`, `table` or `triplets`."""
     root: Folder | None = None
-    """The benchmark's folder. Generated CSS needs none."""
+    """The benchmark's folder. Generated CSS needs none. For a table or triplets, by default the file's."""
     image_size: Size = (224, 224)
     """The size that the retriever sees: `224`, or `[height, width]`."""
     resize: Literal["crop", "stretch"] = "crop"
@@ -50,12 +60,36 @@ class DataConfig(Section):
     """CSS only: `2d` shows each query's source as a flat drawing."""
     scenes: Annotated[int, Field(ge=2, le=100_000)] = 1000
     """Generated CSS only: base scenes in each split."""
+    file: Folder | None = None
+    """Table and triplets: the CSV, TSV or JSON Lines file."""
+    image_column: str | None = None
+    """Table: the column that names the image, if it has none of the usual names."""
+    attributes: Several[str] = ()
+    """Table: the columns that describe an image, and that a query may change."""
+    caption_column: str | None = None
+    """Table: one column of words, in place of `data.attributes`."""
+    group_column: str | None = None
+    """Table: rows with the same cell here, such as a product's ID, stay on one side of every split."""
+    split_column: str | None = None
+    """Table and triplets: a column that says `train` or `test`, in place of `data.test_share`."""
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """Table and triplets: the share of the groups that makes the test split."""
+    wordings: Several[Wording] = ()
+    """Table: more ways to word an edit, such as `{new} instead of {old}`."""
+    test_wordings: Several[Wording] = ()
+    """Table: word the test queries in these ways, instead of those that training uses."""
     seed: Seed = 0
-    """Seeds the generated scenes and the validation cut, which so stay put when `seed` changes."""
+    """Seeds the generated scenes and the cuts between splits, which so stay put when `seed` changes."""
     cache_gb: NonNegativeFloat = 1.0
     """Memory for decoded training images, in each process. Images beyond it are decoded at each use."""
     workers: NonNegativeInt | None = None
     """Processes that decode images. By default none on a CPU, and one for each spare core beside a GPU."""
+
+    @model_validator(mode="after")
+    def _file_is_read(self) -> Self:
+        if self.file and self.name in BENCHMARKS and self.name not in ("table", "triplets"):
+            raise TirgError(f"data.name={self.name} would ignore data.file. Use table.yaml or triplets.yaml.")
+        return self
 
 
 class ModelConfig(Section):

@@ -20,13 +20,16 @@ class Benchmark(ABC):
     facets: ClassVar[Mapping[str, Callable[[str], str]]] = {}
     """Parts of a label on which recall is reported as well."""
 
+    splits_may_share_images: ClassVar[bool] = False
+    """True where the splits are made of queries, which may draw on the same images."""
+
     def __init__(self, config: DataConfig) -> None:
         self.config = config
 
     @property
     def protocol(self) -> str:
         """Names every choice that makes two results incomparable, apart from the data itself."""
-        return self.config.name
+        return self.config.name.rpartition(":")[2]
 
     @property
     def root(self) -> Path:
@@ -45,5 +48,4 @@ class Benchmark(ABC):
 
 
 def open_benchmark(config: DataConfig) -> Benchmark:
-    benchmark: Benchmark = BENCHMARKS.load(config.name)(config)
-    return benchmark
+    return BENCHMARKS.load(config.name)(config)

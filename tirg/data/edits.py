@@ -28,6 +28,12 @@ def edits_of(split: Split, popularity: float = 0.0) -> Edits:
     return CaptionEdits(split.items, split.rule, popularity, split.rule.may_keep_label)
 
 
+def sample_texts(split: Split, count: int = 200) -> list[str]:
+    edits, rng = edits_of(split), np.random.default_rng(0)
+    sources = [edits.sources[i] for i in rng.permutation(len(edits.sources))[:count]]
+    return [query.text for source in sources for query in edits.draw(source, 1, rng)]
+
+
 class ListedEdits(Edits):
     """At popularity 0 each text is as likely as any other, however many queries use it."""
 
@@ -74,12 +80,18 @@ class CaptionEdits(Edits):
         weights = np.concatenate([self._weights[f] / self._weights[f].sum() for f in families])
         chosen = np.concatenate(families)[_choose(weights, count, rng)]
         targets = dict.fromkeys(self._labels[number] for number in chosen)
-        return [Query(source.id, self._rule.text(source.label, target), target) for target in targets]
+        draw = rng.random if len(self._rule.wordings) > 1 else float
+        return [Query(source.id, edit_text(self._rule, source.label, t, draw()), t) for t in targets]
 
     def texts(self) -> Iterable[str]:
-        for label in self._families:
-            yield label
-            yield self._rule.text(label, label)
+        yield from self._families
+        yield from (wording.format(old="", new="") for wording in self._rule.wordings)
+
+
+def edit_text(rule: EditRule, source: str, target: str, draw: float = 0.0) -> str:
+    """The words that ask for the label `target`, given `source`. `draw`, in [0, 1), picks the wording."""
+    old, new = rule.difference(source, target)
+    return rule.wordings[int(draw * len(rule.wordings))].format(old=old, new=new)
 
 
 def _choose(weights: Array, count: int, rng: np.random.Generator) -> Array:

@@ -1,27 +1,30 @@
 """Fashion200k (Han et al. 2017), with the test queries of Vo et al."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from typing import NamedTuple
 
 from tirg.data.benchmark import Benchmark, SplitName
+from tirg.data.edits import edit_text
+from tirg.data.text_files import numbered_lines
 from tirg.errors import TirgError
 from tirg.types import Item, Query, Split
 
 
-class ReplaceWord:
+class ReplaceWord(NamedTuple):
     """Captions are one edit apart if they are equal once a whole word is dropped from each."""
 
-    may_keep_label = False
+    wordings: tuple[str, ...] = ("replace {old} with {new}",)
+    may_keep_label: bool = False
 
     def families(self, label: str) -> list[str]:
         words = label.split()
         return list(dict.fromkeys(" ".join(words[:i] + words[i + 1 :]) for i in range(len(words))))
 
-    def text(self, source: str, target: str) -> str:
+    def difference(self, source: str, target: str) -> tuple[str, str]:
         old, new = source.split(), target.split()
         dropped = next((word for word in old if word not in new), old[-1])
         added = next((word for word in new if word not in old), new[-1])
-        return f"replace {dropped} with {added}"
+        return dropped, added
 
 
 class Fashion200k(Benchmark):
@@ -41,7 +44,7 @@ class Fashion200k(Benchmark):
             raise TirgError(f"{self.root} has no labels/{pattern}. Is data.root the right folder?")
         captions: dict[str, str] = {}
         for file in files:
-            for number, line in _lines(file):
+            for number, line in numbered_lines(file):
                 fields = line.split("\t")
                 if len(fields) != 3:
                     raise TirgError(
@@ -56,7 +59,7 @@ class Fashion200k(Benchmark):
 
     def _queries(self, captions: dict[str, str]) -> Iterator[Query]:
         file, rule = self.root / "test_queries.txt", ReplaceWord()
-        for number, line in _lines(file):
+        for number, line in numbered_lines(file):
             paths = [_id(path) for path in line.split("\t" if "\t" in line else None) if path.strip()]
             if len(paths) != 2:
                 raise TirgError(
@@ -67,20 +70,7 @@ class Fashion200k(Benchmark):
                 if path not in captions:
                     raise TirgError(f"{file}, line {number}: {path} is in no labels/*_test_detect_all.txt.")
             source, target = paths
-            yield Query(source, rule.text(captions[source], captions[target]), captions[target])
-
-
-def _lines(file: Path) -> list[tuple[int, str]]:
-    """The lines that are not blank, stripped, with their numbers."""
-    try:
-        text = file.read_text("utf-8-sig")
-    except OSError as error:
-        raise TirgError(f"Cannot read {file}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        number = error.object.count(b"\n", 0, error.start) + 1
-        raise TirgError(f"{file}, line {number}: this is not UTF-8. Save the file as UTF-8.") from None
-    # Not splitlines(): it also breaks at U+0085, which garbled captions hold.
-    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+            yield Query(source, edit_text(rule, captions[source], captions[target]), captions[target])
 
 
 def _id(path: str) -> str:

@@ -1,15 +1,21 @@
 """The one function that reads an image."""
 
+import io
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tirg.errors import TirgError
 from tirg.types import Array, Picture
 
-_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff")
+ImageInput: TypeAlias = str | PathLike[str] | bytes | Image.Image
+"""What the Python API takes for an image: a path, a file's content, or a PIL image."""
+
+# Pillow cannot read the last two. They are photos all the same, so they are reported and not ignored.
+_EXTENSIONS = tuple(".jpg .jpeg .jpe .jfif .png .webp .avif .gif .bmp .tif .tiff .heic .heif".split())  # noqa: SIM905
 # Photo formats only: some of Pillow's other readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _QUARTER_TURNS = (5, 6, 7, 8)
@@ -32,6 +38,12 @@ class Frame(NamedTuple):
         return np.asarray(fit(image, self.size[::-1], Image.Resampling.BILINEAR))
 
 
+def as_picture(image: ImageInput) -> Picture:
+    if isinstance(image, Image.Image):
+        return ImageOps.exif_transpose(image).copy
+    return image if isinstance(image, bytes) else Path(image)
+
+
 def is_image_name(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS) and not name.startswith(".")
 
@@ -42,18 +54,19 @@ def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
     A large JPEG is decoded at a half, a quarter or an eighth of its size, as long as that leaves
     `at_least` (height, width).
     """
-    if not isinstance(picture, Path):
+    if callable(picture):
         return _plain(picture())
+    name, file = ("The photo", io.BytesIO(picture)) if isinstance(picture, bytes) else (picture, picture)
     try:
-        with Image.open(picture, formats=_FORMATS) as image:
+        with Image.open(file, formats=_FORMATS) as image:
             turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
             image.draft(None, at_least if turned else at_least[::-1])
             ImageOps.exif_transpose(image, in_place=True)
             return _plain(image)
-    except Image.UnidentifiedImageError as error:
-        raise UnreadableImage(f"{picture}: empty, or in no image format that can be read") from error
+    except UnidentifiedImageError as error:
+        raise UnreadableImage(f"{name}: empty, or in no image format that can be read") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UnreadableImage(f"{picture}: {getattr(error, 'strerror', None) or error}") from error
+        raise UnreadableImage(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _plain(image: Image.Image) -> Image.Image:

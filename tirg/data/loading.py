@@ -1,5 +1,6 @@
 """Reads a benchmark's splits and vouches for them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,6 +49,8 @@ class DataReport:
 
     splits: dict[SplitName, Split]
     bad: dict[SplitName, dict[str, str]]
+    shared: list[str]
+    """IDs that are in both splits and must not be."""
     official: dict[str, int]
 
     @property
@@ -64,14 +67,10 @@ class DataReport:
     def problems(self) -> list[str]:
         return [problem for bad in self.bad.values() for problem in bad.values()]
 
-    @property
-    def shared(self) -> list[str]:
-        """IDs in more than one split."""
-        ids = [{item.id for item in split.items} for split in self.splits.values()]
-        return sorted(set.intersection(*ids)) if len(ids) > 1 else []
-
 
 def check(benchmark: Benchmark, *names: SplitName) -> DataReport:
     splits = {name: benchmark.read(name) for name in names}
     bad = {name: bad_images(split.items) for name, split in splits.items()}
-    return DataReport(splits, bad, dict(benchmark.official))
+    seen = Counter(item.id for split in splits.values() for item in split.items)
+    shared = [] if benchmark.splits_may_share_images else [id_ for id_, times in seen.items() if times > 1]
+    return DataReport(splits, bad, shared, dict(benchmark.official))

@@ -26,13 +26,14 @@ def noun(label: str) -> str:
 class ChangeState:
     """The noun stays, and the text is the adjective that it should take."""
 
+    wordings = ("{new}",)
     may_keep_label = True
 
     def families(self, label: str) -> list[str]:
         return [noun(label)]
 
-    def text(self, source: str, target: str) -> str:
-        return adjective(target)
+    def difference(self, source: str, target: str) -> tuple[str, str]:
+        return adjective(source), adjective(target)
 
 
 class MitStates(Benchmark):

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from tirg.data.images import Frame, UnreadableImage
-from tirg.types import Picture
+from tirg.types import Array, Picture
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class Pixels:
         self._cache = torch.empty((self._room, *frame.size, 3), dtype=torch.uint8)
         self._cached = np.zeros(len(pictures), bool)
 
-    def stream(self, batches: Iterable[Sequence[int]]) -> Iterator[Tensor]:
+    def stream(self, batches: Iterable[Sequence[int] | Array]) -> Iterator[Tensor]:
         """For each batch of positions, its pixels: (images, height, width, 3)."""
         plans, ahead = tee((np.asarray(batch), ~self._cached[batch]) for batch in batches)
         loader = DataLoader(

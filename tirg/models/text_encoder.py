@@ -5,15 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from tirg.models.vocabulary import UNKNOWN, Vocabulary
+from tirg.models.vocabulary import PADDING, Vocabulary
 
 
 class TextEncoder(nn.Module):
     def __init__(self, vocabulary: Vocabulary, width: int, dropout: float) -> None:
         super().__init__()
         self.vocabulary = vocabulary
-        # Training never meets an unknown word, so its vector stays zero rather than random.
-        self.embedding = nn.Embedding(len(vocabulary), width, padding_idx=UNKNOWN)
+        self.embedding = nn.Embedding(len(vocabulary), width, padding_idx=PADDING)
         self.lstm = nn.LSTM(width, width, batch_first=True)
         self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, width))
 
@@ -23,7 +22,7 @@ class TextEncoder(nn.Module):
         tokens = [self.vocabulary.encode(text) for text in row]
         longest = max(map(len, tokens))
         device = self.embedding.weight.device
-        padded = torch.tensor([t + [UNKNOWN] * (longest - len(t)) for t in tokens], device=device)
+        padded = torch.tensor([t + [PADDING] * (longest - len(t)) for t in tokens], device=device)
         with torch.autocast(device.type, enabled=False):  # It is small, and rounding adds up over words.
             states, _ = self.lstm(self.embedding(padded))
         # The state at a text's own last word: the padding comes later, and cannot reach it.

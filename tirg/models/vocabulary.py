@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-UNKNOWN = 0
+PADDING = 0
 _APOSTROPHES = "'’‘ʼ`´"
 
 
@@ -25,7 +25,7 @@ def words(text: str) -> tuple[str, ...]:
 class Vocabulary:
     def __init__(self, known: list[str]) -> None:
         self.known = known
-        self._numbers = {word: number for number, word in enumerate(known, UNKNOWN + 1)}
+        self._numbers = {word: number for number, word in enumerate(known, PADDING + 1)}
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Vocabulary":
@@ -35,5 +35,8 @@ class Vocabulary:
         return len(self.known) + 1
 
     def encode(self, text: str) -> list[int]:
-        """At least one number: a text without words reads as one unknown word."""
-        return [self._numbers.get(word, UNKNOWN) for word in words(text)] or [UNKNOWN]
+        """At least one number. Unknown words are left out: training never met one."""
+        return [self._numbers[word] for word in words(text) if word in self._numbers] or [PADDING]
+
+    def unknown(self, text: str) -> list[str]:
+        return [word for word in dict.fromkeys(words(text)) if word not in self._numbers]

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from torch import Tensor
 
 from tirg.config import Config
 from tirg.data.images import Frame
+from tirg.errors import TirgError
 from tirg.hardware import choose_hardware
 from tirg.registry import RETRIEVERS
 from tirg.types import Features, Picture, Request, Split
@@ -24,6 +25,9 @@ class Encoded(NamedTuple):
 
 class Retriever(ABC):
     """After `fit`, a retriever is shown pictures and texts only: never an ID, a label or a target."""
+
+    has_vectors: ClassVar[bool] = False
+    """Whether features are float32 unit vectors whose inner product is the score, as faiss needs."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -54,7 +58,18 @@ class Retriever(ABC):
     def score(self, queries: Features, gallery: Features) -> Tensor:
         """A new float32 tensor, (queries, gallery), in which higher is better."""
 
+    def ask(self, picture: Picture | None, text: str) -> Features:
+        """The features of one search. Without a text, it asks for the picture's look-alikes."""
+        if picture is None:
+            raise TirgError(
+                "This model changes a photo as a text says, so a text alone is not enough. Add a photo."
+            )
+        return self.encode([picture], [Request(0, text)]).queries if text else self.encode([picture]).images
+
+    def unknown_words(self, text: str) -> list[str]:
+        """The words of a text that can mean nothing to it."""
+        return []
+
 
 def create_retriever(config: Config) -> Retriever:
-    retriever: Retriever = RETRIEVERS.load(config.retriever)(config)
-    return retriever
+    return RETRIEVERS.load(config.retriever)(config)

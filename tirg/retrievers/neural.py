@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -33,6 +35,8 @@ _QUERIES_AT_ONCE = 256
 
 
 class NeuralRetriever(Retriever):
+    has_vectors = True
+
     _network: Network
     _frozen: Network
     """A copy of the network that is rearranged for inference."""
@@ -47,7 +51,7 @@ class NeuralRetriever(Retriever):
         torch.manual_seed(config.seed)
         self._network = Network(config.model, Vocabulary.of(sampler.edits.texts()), config.model.weights)
         objective = Objective(self._network, sampler.label_counts, config, self.hardware)
-        objective.to(self.hardware.device, memory_format=torch.channels_last)
+        objective.to(self.hardware.device).to(memory_format=torch.channels_last)
         if session.validate is not None:
             session = replace(session, validate=self._freezing_first(session.validate))
         pixels = Pixels(sampler.pictures, self.frame, self._workers(), config.data.cache_gb)
@@ -69,7 +73,6 @@ class NeuralRetriever(Retriever):
 
     @torch.inference_mode()
     def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] = ()) -> Encoded:
-        """Unit vectors, whose inner product is the score."""
         device, network, dim = self.hardware.device, self._frozen, self.config.model.dim
         encoded = Encoded(
             np.empty((len(pictures), dim), np.float32), np.empty((len(requests), dim), np.float32)
@@ -98,6 +101,14 @@ class NeuralRetriever(Retriever):
 
     def score(self, queries: Features, gallery: Features) -> Tensor:
         return torch.from_numpy(queries) @ torch.from_numpy(gallery).T
+
+    def ask(self, picture: Picture | None, text: str) -> Features:
+        if picture is None and not self._frozen.composer.sees_image:
+            picture = partial(Image.new, "RGB", (1, 1))
+        return super().ask(picture, text)
+
+    def unknown_words(self, text: str) -> list[str]:
+        return self._frozen.text.vocabulary.unknown(text)
 
     def _freeze(self) -> None:
         self._frozen = deepcopy(self._network).eval().to(self.hardware.device)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from tirg.models.vocabulary import UNKNOWN, Vocabulary
+from tirg.models.vocabulary import PADDING, Vocabulary
 
 
 class Candidates(NamedTuple):
@@ -37,7 +37,7 @@ class Captions(nn.Module):
         self.limit = limit
         self.words = nn.Parameter(0.02 * torch.randn(len(vocabulary), dim))
         tokens = [torch.tensor(vocabulary.encode(caption)) for caption in counts]
-        self.register_buffer("tokens", pad_sequence(tokens, True, UNKNOWN), persistent=False)
+        self.register_buffer("tokens", pad_sequence(tokens, True, PADDING), persistent=False)
         self.register_buffer("log_counts", torch.tensor(list(counts.values())).log(), persistent=False)
 
     def forward(self, positives: Tensor) -> tuple[Candidates, Tensor]:
@@ -51,5 +51,5 @@ class Captions(nn.Module):
             stands_for = math.log((total - len(needed)) / len(others)) if len(others) else 0.0
             tokens = tokens[torch.cat([needed, others])]
             offsets = torch.cat([offsets[needed], offsets[others] + stands_for])
-        vectors = F.embedding_bag(tokens, self.words, mode="sum", padding_idx=UNKNOWN)
+        vectors = F.embedding_bag(tokens, self.words, mode="sum", padding_idx=PADDING)
         return Candidates(F.normalize(vectors), offsets), positives

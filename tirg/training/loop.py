@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 import time
 from itertools import count, tee
 
@@ -10,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
-from tqdm import tqdm
 
 from tirg import distributed
 from tirg.config import Config
 from tirg.data.pixels import Pixels
 from tirg.errors import TirgError
+from tirg.progress import training_bar
 from tirg.training.budget import Budget
 from tirg.training.checkpoint import Checkpoint, Progress
 from tirg.training.objective import Objective
@@ -28,7 +27,6 @@ log = logging.getLogger(__name__)
 
 _LOG_EVERY = 10
 _TRAINED_PER_VALIDATED = 12  # Images. Encoding costs a third of training, so validation takes about 3%.
-_BAR = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
 def train(
@@ -50,7 +48,7 @@ def train(
     batches, ahead = tee(map(sampler.batch, count(progress.steps)))
     feed = zip(batches, pixels.stream(batch.own_pictures() for batch in ahead), strict=True)
     (spent,) = distributed.largest(budget.spent(progress.steps))
-    bar = tqdm(total=1.0, initial=min(spent, 1), bar_format=_BAR, **_bar_options())
+    bar = training_bar(min(spent, 1))
     with bar, stop_requests() as stop:
         while spent < 1:
             started = time.perf_counter()
@@ -110,14 +108,3 @@ def _validate(objective: Objective, checkpoint: Checkpoint, session: Session) ->
     if progress.validation is None or score >= progress.validation:
         progress.validation, progress.chosen_step = score, progress.steps
         checkpoint.best = {name: t.to("cpu", copy=True) for name, t in objective.network.state_dict().items()}
-
-
-def _bar_options() -> dict[str, bool | float]:
-    """In a log file the bar is redrawn seldom, but it stays: it is how one sees that a job is alive."""
-    seconds = 0.2 if sys.stderr.isatty() else 15.0
-    return {
-        "disable": not distributed.is_main(),
-        "mininterval": seconds,
-        "maxinterval": seconds,
-        "miniters": 0,
-    }

@@ -13,5 +13,8 @@ class Composer(nn.Module):
     takes_map: ClassVar[bool] = False
     """Whether the image is its feature map (queries, width, rows, columns) or its vector (queries, width)."""
 
+    sees_image: ClassVar[bool] = True
+    """False lets a search give a text alone."""
+
     def __init__(self, width: int, config: ModelConfig) -> None:
         super().__init__()

@@ -12,6 +12,8 @@ class ImageOnly(Composer):
 
 
 class TextOnly(Composer):
+    sees_image = False
+
     def __init__(self, width: int, config: ModelConfig) -> None:
         super().__init__(width, config)
         self.project = nn.Identity() if config.text_dim == width else nn.Linear(config.text_dim, width)

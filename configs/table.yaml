@@ -1,0 +1,37 @@
+# Your own table: a row for each photo. Queries are made from rows that differ in one attribute.
+#   tirg train --config table.yaml data.file=products.csv 'data.attributes=[colour,type]'
+data:
+  name: table
+  file: datasets/products.csv  # CSV, TSV or JSON Lines.
+  # root: photos               # Where the photos are, if not below the file's folder.
+  # image_column: sku          # If it is not called image, image_path, path, file, filename, photo or id.
+  # attributes: [colour, type] # What a customer may ask to change,
+  # caption_column: title      # or else one column of words.
+  # group_column: product      # Keeps a product's photos on one side of every split.
+  # split_column: split        # Cells `train` and `test`. Without it, data.test_share of the groups is the test.
+  # wordings:                  # Your customers' phrases, on top of the built-in ones.
+  #   - "auf {new}"
+  #   - "{new} statt {old}"
+  image_size: 128              # No use going above your photos' own size.
+model:
+  composer: tirg
+  dim: 256
+  text_dim: 96
+  dropout: 0
+  mix: [2, 3]
+loss:
+  candidates: captions  # So no target image is encoded.
+  k: all
+  query_softness: 2.5
+  levelling: 0.1
+train:
+  minutes: 10
+  batch: 32
+  edits: 4
+  popularity: 0.5
+  flip: true
+  lr: 4.0e-3
+  backbone_lr: 0.12
+  embedding_lr: 7
+  frozen_steps: 400
+  rehearsed_steps: 600

@@ -1,0 +1,25 @@
+# Your own triplets: a file with the columns source, text and target.
+#   tirg train --config triplets.yaml data.file=edits.csv
+data:
+  name: triplets
+  file: datasets/triplets.csv  # CSV, TSV or JSON Lines.
+  # root: photos               # Where the photos are, if not below the file's folder.
+  # split_column: split        # Cells `train` and `test`. Without it, data.test_share of the groups is the test.
+  image_size: 128              # No use going above your photos' own size.
+model:
+  composer: tirg
+  dim: 256
+  text_dim: 96
+  dropout: 0
+  mix: [2, 3]
+loss:
+  candidates: images  # Triplets have no captions.
+train:
+  minutes: 10
+  batch: 32
+  edits: 1  # Raise it if a source has several rows: it is then encoded once for all of them.
+  popularity: 1
+  flip: false  # Safe to turn on if no text says left or right.
+  lr: 2.0e-3
+  backbone_lr: 0.1
+  embedding_lr: 15

@@ -1,0 +1,51 @@
+import pytest
+
+import tirg
+from tests.fixtures import TINY
+
+MODULE = """
+from tirg.data.fashion200k import Fashion200k
+from tirg.models.composers import Composer
+from tirg.retrievers.random import RandomRetriever
+
+class Sum(Composer):
+    def forward(self, image, text):
+        return image + text.repeat(1, 2)
+
+class Reds(Fashion200k):
+    def read(self, split):
+        return super().read(split).keep(lambda item: "disc" not in item.label)
+
+class Dice(RandomRetriever):
+    pass
+"""
+
+
+@pytest.fixture(autouse=True)
+def _users_module(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def test_a_users_own_classes_need_no_edit_of_ours(train, fashion, tmp_path):
+    result = tirg.evaluate(train("model.composer=mine:Sum", "data.name=mine:Reds"))
+    assert (result.protocol, len(result.split.items)) == ("Reds", 40)
+    run = tirg.train(
+        "fashion200k.yaml", "retriever=mine:Dice", TINY[0], f"data.root={fashion}", f"output={tmp_path / 'd'}"
+    )
+    assert tirg.evaluate(run).record["retriever"] == "mine:Dice"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("mine:Nothing", "Cannot import"), ("os:getcwd", "no subclass of")]
+)
+def test_what_is_no_composer_is_never_called(name, message, train):
+    with pytest.raises(tirg.TirgError, match=message):
+        train(f"model.composer={name}")
+
+
+def test_a_run_cannot_bring_the_code_that_it_names(train):
+    run = train("model.composer=mine:Sum")
+    (run.folder / "mine.py").touch()
+    with pytest.raises(tirg.TirgError, match="holds code"):
+        tirg.evaluate(run)

@@ -1,0 +1,72 @@
+"""A user's own triplets: a row for each source, text and target."""
+
+import logging
+from collections import Counter
+from functools import cached_property
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from tirg.data.benchmark import SplitName
+from tirg.data.own import OwnData
+from tirg.data.rows import read_rows
+from tirg.errors import TirgError
+from tirg.types import Item, Query, Split
+
+log = logging.getLogger(__name__)
+
+SOURCE_COLUMNS = ("source", "reference", "candidate", "image")
+TEXT_COLUMNS = ("text", "caption", "modification")
+
+
+class Triplets(OwnData):
+    """An image's label is its own ID. A split's gallery is every image that its rows name."""
+
+    splits_may_share_images = True
+
+    def read(self, split: SplitName) -> Split:
+        queries = [query for query, _, side in self._sided if side == split]
+        groups = {query.target: group for query, group, side in self._sided if side == split}
+        groups |= {query.source: group for query, group, side in self._sided if side == split}
+        return Split([Item(id_, self.root / id_, id_, groups[id_]) for id_ in sorted(groups)], queries)
+
+    @cached_property
+    def _sided(self) -> list[tuple[Query, str, SplitName]]:
+        rows = read_rows(self.file, SOURCE_COLUMNS)
+        source, text, target = rows.column(*SOURCE_COLUMNS), rows.column(*TEXT_COLUMNS), rows.column("target")
+        queries = []
+        for row in rows.rows:
+            query = Query(self.image_id(rows, row, source), row.cells[text], self.image_id(rows, row, target))
+            if not query.text:
+                raise TirgError(
+                    f"{rows.where(row)}: the column {text} is empty. Fill it in, or delete the row."
+                )
+            queries.append(query)
+        if futile := [row.line for row, q in zip(rows.rows, queries, strict=True) if q.source == q.target]:
+            log.warning(
+                "%s: rows whose target is their source: %d, the first on line %d. "
+                "In a test they count as misses.",
+                *(rows.file, len(futile), futile[0]),
+            )
+        groups = self._groups(queries)
+        if self.config.split_column:  # The user's split stands, unless it would test on a training row.
+            sides = self.sides(rows, keys := [" → ".join(query) for query in queries])
+        else:
+            sides = self.sides(rows, keys := groups)
+        return [(query, group, sides[key]) for query, group, key in zip(queries, groups, keys, strict=True)]
+
+    def _groups(self, queries: list[Query]) -> list[str]:
+        """Rows that are linked through their images stay together, so that no image is in two splits."""
+        linked = DisjointSet(id_ for query in queries for id_ in (query.source, query.target))
+        for query in sorted(queries):
+            linked.merge(query.source, query.target)
+        first = {linked[next(iter(subset))]: min(subset) for subset in linked.subsets()}
+        groups = [first[linked[query.source]] for query in queries]
+        if 2 * max(Counter(groups).values()) <= len(groups):
+            return groups
+        if not self.config.split_column:
+            log.warning(
+                "Most rows of %s are linked through their images, so they are split by source, and the test "
+                "split shares images with training. Set data.split_column to choose the split yourself.",
+                self.file,
+            )
+        return [query.source for query in queries]
