@@ -29,6 +29,18 @@ def own_fashion(fashion, tmp_path):
 
 
 @pytest.fixture(scope="session")
+def table(fashion):
+    return fixtures.write_table(fashion)
+
+
+@pytest.fixture(scope="session")
+def index(trained, fashion, table, tmp_path_factory):
+    """All 180 generated photos, with their table."""
+    out = tmp_path_factory.mktemp("index") / "index"
+    return tirg.Index(tirg.index(trained, fashion / "women", out, table=table, image_column="sku"))
+
+
+@pytest.fixture(scope="session")
 def mitstates(tmp_path_factory):
     return fixtures.write_mitstates(tmp_path_factory.mktemp("mitstates"))
 

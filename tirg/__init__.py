@@ -6,9 +6,34 @@ from typing import TYPE_CHECKING, Any
 from tirg.errors import TirgError
 
 if TYPE_CHECKING:
-    from tirg.api import Result, Trained, check_data, evaluate, train
+    from tirg.api import (
+        Hits,
+        Index,
+        Indexed,
+        Model,
+        Result,
+        Trained,
+        check_data,
+        evaluate,
+        export,
+        index,
+        train,
+    )
 
-__all__ = ["Result", "TirgError", "Trained", "check_data", "evaluate", "train"]
+__all__ = [
+    "Hits",
+    "Index",
+    "Indexed",
+    "Model",
+    "Result",
+    "TirgError",
+    "Trained",
+    "check_data",
+    "evaluate",
+    "export",
+    "index",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,10 @@
 """The `tirg` command."""
 
+import io
 import logging
 import sys
 
+from tirg.cli import searching  # noqa: F401 (it adds its commands to the app)
 from tirg.cli.allocator import keep_freed_memory
 from tirg.cli.commands import app, is_main
 from tirg.errors import TirgError
@@ -11,6 +13,8 @@ from tirg.errors import TirgError
 def main(*command: str) -> None:
     """Run the command line. `train.py` and `eval.py` give the subcommand themselves."""
     keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every file's name.
     log = logging.getLogger("tirg")
     log.handlers = [logging.StreamHandler()]
     log.propagate = False

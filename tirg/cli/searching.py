@@ -1,0 +1,113 @@
+"""The commands that use a trained run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import tirg
+from tirg.cli.commands import Overrides, RunFolder, app
+
+IndexFolder = Annotated[Path, Argument(metavar="INDEX", help="The folder that `index` wrote.")]
+_CELL_WIDTH = 40
+
+
+@app.command()
+def export(
+    run: RunFolder,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
+    overrides: Overrides = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own queries: a file with the columns source and text.")
+    ] = None,
+) -> None:
+    """Write the test split's embeddings and a faiss index."""
+    tirg.export(run, out, *overrides or (), queries=queries)
+
+
+@app.command()
+def index(
+    run: RunFolder,
+    images: Annotated[Path, Argument(metavar="IMAGES", help="A folder of images, with subfolders.")],
+    out: Annotated[Path, Option(metavar="INDEX", help="The index to write, or to bring up to date.")],
+    overrides: Overrides = None,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="A table whose columns results will carry.")
+    ] = None,
+    image_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of file names.")
+    ] = None,
+) -> None:
+    """Index a folder of images. Run again, it encodes only what is new or changed."""
+    done = tirg.index(run, images, out, *overrides or (), table=table, image_column=image_column)
+    for _, problem in sorted(done.unreadable.items()):
+        typer.echo(problem)
+    typer.echo(
+        f"{out} holds {done.images:,} images: {done.encoded:,} encoded, "
+        f"{done.images - done.encoded:,} unchanged, {done.forgotten:,} forgotten, "
+        f"{len(done.unreadable):,} unreadable."
+    )
+
+
+@app.command()
+def search(
+    index: IndexFolder,
+    overrides: Overrides = None,
+    image: Annotated[Path | None, Option(metavar="FILE", help="The photo to start from.")] = None,
+    text: Annotated[str, Option(help="What should change.")] = "",
+    k: Annotated[int, Option("-k", help="How many results.")] = 10,
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only results with this cell. Repeatable.")
+    ] = None,
+    one_per: Annotated[str | None, Option(metavar="COLUMN", help="One result for each value.")] = None,
+    json: Annotated[Path | None, Option(metavar="FILE", help="Write the results here.")] = None,
+    sheet: Annotated[Path | None, Option(metavar="FILE", help="Draw the results into this picture.")] = None,
+) -> None:
+    """Find the images that fit a photo and a change in words."""
+    from tirg.artifacts import write_json
+    from tirg.search.columns import parse_filters
+    from tirg.sheet import Row, draw_sheet, write_sheet
+
+    opened = tirg.Index(index, *overrides or ())
+    hits = opened.search(image, text, k, where=parse_filters(where or ()), one_per=one_per)
+    if hits.unknown_words:
+        typer.echo(f"Ignored, as the model has never seen them: {', '.join(hits.unknown_words)}", err=True)
+    typer.echo(_table(hits) if hits.ids else "No image passes all of the filters.")
+    if json:
+        write_json(json, hits.rows())
+    if sheet:
+        found = [opened.path(id_) for id_ in hits.ids]
+        write_sheet(sheet, draw_sheet(f"{index.name}: the first results", Row.wrapped(image, text, found)))
+
+
+@app.command()
+def serve(
+    index: IndexFolder,
+    overrides: Overrides = None,
+    port: Annotated[int, Option(min=0, max=65535)] = 8000,
+    host: Annotated[str, Option(help="The address to listen on. There is no login.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Another name that browsers may reach it by. Repeatable."),
+    ] = None,
+) -> None:
+    """Serve a search page and a JSON API."""
+    try:
+        from tirg.web.server import run_server
+    except ModuleNotFoundError as error:
+        raise tirg.TirgError(f"The page needs {error.name}. Install tirg with its extra `web`.") from error
+    run_server(tirg.Index(index, *overrides or ()), host, port, allow_host or [])
+
+
+def _table(hits: "tirg.Hits") -> str:
+    lines = [["rank", "score", "image", *hits.columns[0]]]
+    for number, (id_, score, cells) in enumerate(zip(hits.ids, hits.scores, hits.columns, strict=True), 1):
+        shortened = (
+            cell if len(cell) <= _CELL_WIDTH else f"{cell[: _CELL_WIDTH - 1]}…" for cell in cells.values()
+        )
+        lines.append([str(number), f"{score:.3f}", id_, *shortened])
+    # A cell must not be able to steer the terminal.
+    lines = [["".join(c if c.isprintable() else " " for c in cell) for cell in line] for line in lines]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

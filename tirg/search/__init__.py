@@ -1,0 +1,1 @@
+"""Answering queries: an index of a folder, and exports for faiss."""

@@ -1,0 +1,76 @@
+"""A faiss index that narrows a large gallery down to a shortlist.
+
+faiss is imported only where it is used: its OpenMP runtime clashes with torch's on macOS.
+"""
+
+import logging
+
+import numpy as np
+import torch
+
+from tirg.artifacts import reading, writing
+from tirg.ranking import rank
+from tirg.search.gallery import FeatureFile
+from tirg.types import Array, Features
+
+log = logging.getLogger(__name__)
+
+EXACT_UP_TO = 200_000
+"""Images. Up to here an exact search costs no more than encoding the query (docs/performance.md)."""
+_RECALL, _AT = 0.97, 10  # Above the promised 0.95, since it is measured on a sample of queries.
+_CHUNK = 50_000
+_FILE = "approximate.faiss"
+
+
+def build(features: FeatureFile, queries: Features) -> dict[str, float]:
+    """Write inverted lists of 8-bit vectors, probed just widely enough for these queries."""
+    import faiss
+
+    count, dim = features.shape
+    truth = _exact(features.map(), queries)
+    lists = max(1, min(round(2 * count**0.5), count // 40))
+    index = faiss.index_factory(dim, f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
+    starts = range(0, count, _CHUNK)
+    index.train(
+        np.concatenate([features.map()[s : s + _CHUNK : count // (40 * lists) or 1].copy() for s in starts])
+    )
+    for start in starts:
+        index.add(features.map()[start : start + _CHUNK])
+    while True:
+        _, found = index.search(queries, _depth(_AT))
+        recall = float((found[:, :, None] == truth[:, None]).any(1).mean())
+        if recall >= _RECALL or index.nprobe == lists:
+            break
+        index.nprobe = min(lists, index.nprobe + 1 + index.nprobe // 2)
+    with writing(features.path.with_name(_FILE)) as file:
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+    log.info(
+        "Approximate search probes %d of %d lists, for recall@%d of %.3f.", index.nprobe, lists, _AT, recall
+    )
+    return {"lists": lists, "probes": index.nprobe, "recall": recall}
+
+
+class Shortlister:
+    def __init__(self, features: FeatureFile) -> None:
+        import faiss
+
+        path = features.path.with_name(_FILE)
+        with reading(path), path.open("rb") as file:
+            self._index = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+
+    def __call__(self, query: Features, k: int) -> Array:
+        """Positions that are likely to hold the best k. There may be fewer than k."""
+        (found,) = self._index.search(np.ascontiguousarray(query, np.float32), _depth(k))[1]
+        return np.asarray(found[found >= 0])
+
+
+def _depth(k: int) -> int:
+    """The shortlist is scored again exactly, so a longer one makes up for the 8-bit rounding."""
+    return 2 * k + 20
+
+
+def _exact(gallery: Features, queries: Features) -> Array:
+    ours, theirs = torch.from_numpy(queries), torch.from_numpy(gallery).T
+    return rank(
+        lambda rows: ours[rows] @ theirs, np.full(len(queries), -1), np.arange(len(gallery)), _AT
+    ).positions

@@ -1,0 +1,167 @@
+"""Builds an index of a folder, or brings it up to date."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from tirg.artifacts import locked
+from tirg.data.folders import walk_images
+from tirg.data.images import UnreadableImage
+from tirg.data.pixels import in_threads
+from tirg.errors import TirgError
+from tirg.progress import progress_bar
+from tirg.ranking import tie_breakers
+from tirg.retrievers import Retriever
+from tirg.runs import Run
+from tirg.search import approximate
+from tirg.search.columns import Columns
+from tirg.search.gallery import (
+    MANIFEST,
+    RUN,
+    FeatureFile,
+    Gallery,
+    publish,
+    read_index_manifest,
+    version_folder,
+)
+from tirg.types import Array, Features, Picture, Request
+
+_DECODED_AT_ONCE = 1024 * 224**2  # Pixels.
+_COPIED_AT_ONCE = 20_000
+_TUNING_IMAGES, _TUNING_TEXTS = 256, 4
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """What `index` did. It serves wherever an index's folder is asked for."""
+
+    folder: Path
+    images: int
+    encoded: int
+    forgotten: int
+    unreadable: dict[str, str]
+    """What is wrong with each image that was left out, by ID."""
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+
+def build_index(run: Run, root: Path, out: Path, table: Path | None, image_column: str | None) -> Indexed:
+    ids = walk_images(root)
+    if not ids:  # An unmounted drive must not empty an index.
+        raise TirgError(f"There are no images in {root}.")
+    with locked(out):
+        manifest = _begin(run, out)
+        old = Gallery.load(version_folder(out, manifest["version"])) if manifest["version"] else None
+        stamps = np.array([_stamp(root / id_) for id_ in ids], np.int64)
+        was_at = {id_: position for position, id_ in enumerate(old.ids if old else ())}
+        before = np.array([was_at.get(id_, -1) for id_ in ids])
+        same = (before >= 0) & (old.stamps[before] == stamps).all(1) if old else np.zeros(len(ids), bool)
+        if table:
+            columns = Columns.read(table, image_column, root, ids)
+        else:
+            columns = old.columns.take(before) if old else Columns({}, np.empty((0, len(ids)), np.int32))
+
+        retriever, unreadable = run.retriever(), dict[str, str]()
+        manifest["version"] += 1
+
+        def chunks() -> Iterator[Features]:
+            for start in range(0, same.sum(), _COPIED_AT_ONCE):
+                assert old is not None
+                yield old.features.map()[before[same][start : start + _COPIED_AT_ONCE]]
+            yield from _encode(retriever, root, [ids[i] for i in np.flatnonzero(~same)], unreadable)
+
+        features = FeatureFile.write(version_folder(out, manifest["version"]), chunks())
+        order = np.array([i for i in np.argsort(~same, kind="stable") if ids[i] not in unreadable], int)
+        if not len(order):
+            raise TirgError(f"No image in {root} can be read. The first: {next(iter(unreadable.values()))}")
+        kept = [ids[i] for i in order]
+        gallery = Gallery(kept, stamps[order], tie_breakers(kept), columns.take(order), features)
+        sources = [root / id_ for id_ in kept[:: 1 + len(kept) // (2 * _TUNING_IMAGES)]]
+        queries = partial(tuning_queries, run, retriever, sources) if retriever.has_vectors else None
+        complete(out, manifest | {"images": _ways_to(root, out)}, gallery, queries)
+    return Indexed(out, len(kept), len(kept) - int(same.sum()), len(was_at.keys() - set(ids)), unreadable)
+
+
+def complete(
+    out: Path, manifest: dict[str, Any], gallery: Gallery, queries: Callable[[], Array] | None
+) -> None:
+    """Make this gallery the index's. A large one also gets a faiss index, tuned on the queries."""
+    gallery.save()
+    tuned = None
+    if queries and len(gallery.ids) > approximate.EXACT_UP_TO:
+        tuned = approximate.build(gallery.features, queries())
+    publish(out, manifest | {"approximate": tuned})
+
+
+def _begin(run: Run, out: Path) -> dict[str, Any]:
+    """The manifest of the index in `out`. Version 0 is one that has been begun and holds nothing yet."""
+    if (out / MANIFEST).exists():
+        manifest = read_index_manifest(out)
+        if manifest["version"] and manifest["model"] != run.digest():
+            raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
+        if manifest["version"]:
+            return manifest
+    elif any(not path.name.startswith(".") for path in out.iterdir()):
+        raise TirgError(f"{out} holds other files. Give --out a new or empty folder.")
+    manifest = {"model": run.digest(), "version": 0, "images": []}
+    publish(out, manifest)
+    run.copy_model(out / RUN)
+    return manifest
+
+
+def _encode(
+    retriever: Retriever, root: Path, ids: list[str], unreadable: dict[str, str]
+) -> Iterator[Features]:
+    """Images are decoded here, once, so that a bad one is noted instead of ending the job."""
+
+    def decode(chunk: list[str], number: int) -> Picture | None:
+        id_ = chunk[number]
+        try:
+            id_.encode()
+            return partial(Image.fromarray, retriever.frame.pixels(root / id_))
+        except UnicodeEncodeError:
+            unreadable[id_] = f"{str(root / id_)!a}: its name is not UTF-8"
+        except UnreadableImage as error:
+            unreadable[id_] = str(error)
+        return None
+
+    step = min(4096, _DECODED_AT_ONCE // (retriever.frame.size[0] * retriever.frame.size[1]))
+    with progress_bar("Indexing", len(ids)) as bar:
+        for start in range(0, len(ids), step):
+            chunk = ids[start : start + step]
+            if pictures := list(filter(None, in_threads(partial(decode, chunk), len(chunk)))):
+                yield retriever.encode(pictures).images
+            bar.update(len(chunk))
+
+
+def tuning_queries(run: Run, retriever: Retriever, sources: list[Path]) -> Array:
+    """Composed queries lie off the gallery's distribution, and need wider probes than its images would."""
+    rng, texts = np.random.default_rng(0), run.example_texts()
+    pictures = [sources[i] for i in rng.permutation(len(sources))[:_TUNING_IMAGES]]
+    requests = [
+        Request(i, texts[t])
+        for i in range(len(pictures))
+        for t in rng.integers(len(texts), size=_TUNING_TEXTS)
+    ]
+    return retriever.encode(pictures, requests).queries
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    try:
+        stat = path.stat()
+    except OSError:
+        return -1, -1
+    return stat.st_size, stat.st_mtime_ns
+
+
+def _ways_to(root: Path, out: Path) -> list[str]:
+    """The images are found again if the index moves alone, and also if the two move together."""
+    root, out = root.resolve(), out.resolve()
+    return [str(root), *([Path(os.path.relpath(root, out)).as_posix()] if root.drive == out.drive else [])]

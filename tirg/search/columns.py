@@ -1,0 +1,91 @@
+"""A table's cells for each indexed image."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tirg.data.folders import IMAGE_COLUMNS, ImageFinder
+from tirg.data.rows import column_key, read_rows
+from tirg.errors import TirgError, suggest
+from tirg.types import Array
+
+log = logging.getLogger(__name__)
+
+Filters = Mapping[str, str | Sequence[str]]
+
+
+def parse_filters(conditions: Iterable[str]) -> Filters:
+    """From `COLUMN=VALUE`s. Several values for one column are alternatives."""
+    filters: dict[str, list[str]] = {}
+    for column, equals, value in (condition.partition("=") for condition in conditions):
+        if not equals:
+            raise TirgError(f"The filter {column} has no value. Write COLUMN=VALUE.")
+        filters.setdefault(column, []).append(value)
+    return filters
+
+
+@dataclass(frozen=True)
+class Columns:
+    values: dict[str, list[str]]
+    """Each column's distinct cells. The first is the empty one."""
+    codes: Array
+    """(columns, images): each cell's place among those."""
+
+    @classmethod
+    def read(cls, table: Path, image_column: str | None, root: Path, ids: list[str]) -> "Columns":
+        names = [image_column] if image_column else IMAGE_COLUMNS
+        rows, finder = read_rows(table, names), ImageFinder(root, ids)
+        image, cells, unmatched = rows.column(*names), dict[str, dict[str, str]](), []
+        for row in rows.rows:
+            if (id_ := finder.find(row.cells[image], rows.where(row))) is None:
+                unmatched.append(row.line)
+            elif cells.setdefault(id_, row.cells) != row.cells:
+                raise TirgError(f"{rows.where(row)}: an earlier row says otherwise of {id_}. Keep one.")
+        if not cells:
+            raise TirgError(f"No cell of {image} in {table} names an image in {root}. Set --image-column.")
+        if unmatched:
+            log.warning(
+                "%s: rows without an image: %d, the first on line %d.", table, len(unmatched), unmatched[0]
+            )
+        if lacking := [id_ for id_ in ids if id_ not in cells]:
+            log.warning("Images without a row in %s: %d, such as %s.", table, len(lacking), lacking[0])
+        values, codes = {}, np.empty((len(rows.columns), len(ids)), np.int32)
+        for number, column in enumerate(rows.columns):
+            seen = {"": 0}
+            codes[number] = [seen.setdefault(cells[i][column], len(seen)) if i in cells else 0 for i in ids]
+            values[column] = list(seen)
+        return cls(values, codes)
+
+    def take(self, positions: Array) -> "Columns":
+        """The cells of the images at these positions, and empty ones for -1."""
+        return Columns(self.values, np.pad(self.codes, ((0, 0), (0, 1)))[:, positions])
+
+    def row(self, position: int) -> dict[str, str]:
+        cells = zip(self.values.items(), self.codes[:, position], strict=True)
+        return {column: values[code] for (column, values), code in cells}
+
+    def passing(self, filters: Filters) -> Array:
+        """The positions whose cell, in each named column, is one of the given values. Case is ignored."""
+        passes = np.ones(self.codes.shape[1], bool)
+        for name, wanted in filters.items():
+            values, codes = self.column(name)
+            folded = np.array([value.casefold() for value in values], object)
+            allowed = np.zeros(len(values), bool)
+            for value in [wanted] if isinstance(wanted, str) else wanted:
+                if not (same := folded == value.strip().casefold()).any():
+                    raise TirgError(f"No image has {name}={value}. {suggest(value, values[1:200])}")
+                allowed |= same
+            passes &= allowed[codes]
+        return np.flatnonzero(passes)
+
+    def column(self, name: str) -> tuple[list[str], Array]:
+        """A column's distinct cells, and each image's code."""
+        if not self.values:
+            raise TirgError(f"This index has no column {name}. Run `tirg index` again with --table.")
+        for number, (column, values) in enumerate(self.values.items()):
+            if column_key(column) == column_key(name):
+                return values, self.codes[number]
+        raise TirgError(f"This index has no column {name}. {suggest(name, self.values)}")

@@ -1,0 +1,66 @@
+"""Embeddings and a flat faiss index, as files that need nothing of ours to read."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tirg.artifacts import replacing_folder, write_bytes, write_json, write_json_lines, writing
+from tirg.data.folders import ImageFinder, walk_images
+from tirg.data.rows import read_rows
+from tirg.data.triplets import SOURCE_COLUMNS, TEXT_COLUMNS
+from tirg.errors import TirgError
+from tirg.retrievers import Encoded, Retriever
+from tirg.types import Features, Request
+
+FILES = {"gallery.npy", "queries.npy", "gallery.txt", "queries.jsonl", "gallery.faiss", "manifest.json"}
+
+
+def require_free(out: Path) -> None:
+    """An earlier export is replaced whole, so nothing else may be in its folder."""
+    if out.exists() and (
+        out.is_file() or {p.name for p in out.iterdir()} - {".DS_Store"} not in (set(), FILES)
+    ):
+        raise TirgError(f"{out} holds other files than an export. Give --out a new or empty folder.")
+
+
+def own_queries(retriever: Retriever, file: Path, root: Path | None) -> tuple[Features, list[dict[str, Any]]]:
+    """Embed a file with the columns source and text. Sources are sought beside it, then below `root`."""
+    rows = read_rows(file, SOURCE_COLUMNS)
+    source, text = rows.column(*SOURCE_COLUMNS), rows.column(*TEXT_COLUMNS)
+    finder, pictures, requests = None, dict[Path, int](), []
+    for row in rows.rows:
+        path = file.parent / row.cells[source].replace("\\", "/")
+        if not path.is_file() and root:
+            finder = finder or ImageFinder(root, walk_images(root))
+            path = root / (finder.find(row.cells[source], rows.where(row)) or row.cells[source])
+        if not path.is_file():
+            raise TirgError(f"{rows.where(row)}: there is no image {row.cells[source]!r}.")
+        requests.append(Request(pictures.setdefault(path, len(pictures)), row.cells[text]))
+    listed = [{"source": row.cells[source], "text": row.cells[text]} for row in rows.rows]
+    return retriever.encode(list(pictures), requests).queries, listed
+
+
+def write_export(
+    out: Path, vectors: Encoded, ids: list[str], queries: list[dict[str, Any]], manifest: dict[str, Any]
+) -> None:
+    import faiss
+
+    gallery, asked = (np.ascontiguousarray(array, np.float32) for array in vectors)
+    index = faiss.IndexFlatIP(gallery.shape[1])
+    index.add(gallery)
+    with replacing_folder(out) as folder:
+        for name, array in (("gallery.npy", gallery), ("queries.npy", asked)):
+            with writing(folder / name) as file:
+                np.save(file, array)
+        with writing(folder / "gallery.faiss") as file:
+            faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+        write_bytes(folder / "gallery.txt", "".join(f"{id_}\n" for id_ in ids).encode())
+        write_json_lines(folder / "queries.jsonl", queries)
+        sizes = {
+            "dimension": gallery.shape[1],
+            "metric": "inner_product",
+            "gallery": len(ids),
+            "queries": len(asked),
+        }
+        write_json(folder / "manifest.json", sizes | manifest)

@@ -1,0 +1,139 @@
+"""An open index, which answers queries."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from tirg.data.images import ImageInput, as_picture
+from tirg.errors import TirgError
+from tirg.ranking import rank
+from tirg.runs import open_run
+from tirg.search.approximate import Shortlister
+from tirg.search.columns import Filters
+from tirg.search.gallery import RUN, Gallery, read_index_manifest, version_folder
+from tirg.types import Array, Features
+
+MAX_TEXT = 2000
+"""Characters."""
+_SCORED_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Hits:
+    """A search's results, best first."""
+
+    ids: list[str]
+    scores: Array
+    columns: list[dict[str, str]]
+    """Each result's cells, if the index was given a table."""
+    unknown_words: list[str]
+    """The words of the text that the model has never seen."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        """What `search --json` writes."""
+        hits = zip(self.ids, self.scores.tolist(), self.columns, strict=True)
+        return [
+            {"id": id_, "score": score} | ({"columns": cells} if cells else {}) for id_, score, cells in hits
+        ]
+
+
+class Index:
+    """The folder that `tirg index` wrote. Overrides such as `"device=cpu"` choose the hardware."""
+
+    def __init__(self, folder: str | PathLike[str], *overrides: str) -> None:
+        self.folder = Path(folder)
+        manifest = read_index_manifest(self.folder)
+        if not manifest["version"]:
+            raise TirgError(f"{folder} was never finished. Run `tirg index` again.")
+        self.run = open_run(self.folder / RUN, overrides)
+        self.gallery = Gallery.load(version_folder(self.folder, manifest["version"]))
+        self._retriever, self._features = self.run.retriever(), self.gallery.features.map()
+        self._shortlist = Shortlister(self.gallery.features) if manifest["approximate"] else None
+        roots = [self.folder / way for way in manifest["images"]]
+        self._root = next((root for root in roots if (root / self.gallery.ids[0]).exists()), roots[0])
+
+    def __len__(self) -> int:
+        return len(self.gallery.ids)
+
+    def __contains__(self, id_: str) -> bool:
+        return id_ in self._positions
+
+    def path(self, id_: str) -> Path:
+        """The file of an indexed image."""
+        if id_ not in self:
+            raise TirgError(f"The index has no image {id_}.")
+        return self._root / id_
+
+    def search(
+        self,
+        image: ImageInput | None = None,
+        text: str | None = None,
+        k: int = 10,
+        *,
+        where: Filters | None = None,
+        one_per: str | None = None,
+        without: str | None = None,
+    ) -> Hits:
+        """The k images that best fit an image and a change. An image alone finds its look-alikes.
+
+        Args:
+            where: for each column, the value that a result must have, or a list of values.
+            one_per: a column, such as a product's ID; only the best image with each value is kept.
+            without: an ID to leave out, such as the query's own.
+        """
+        text = (text or "").strip()
+        if image is None and not text:
+            raise TirgError("Give an image, a text or both.")
+        if k < 1:
+            raise TirgError(f"k must be at least 1, not {k}.")
+        if len(text) > MAX_TEXT:
+            raise TirgError(f"The text has {len(text):,} characters. Shorten it to {MAX_TEXT:,}.")
+        allowed = self.gallery.columns.passing(where) if where else None
+        groups = self.gallery.columns.column(one_per)[1] if one_per else None
+        query = self._retriever.ask(None if image is None else as_picture(image), text)
+        depth = min(k + 1, len(self))
+        while True:
+            positions, scores = self._best(query, depth, allowed)
+            wanted = positions != (self._positions.get(without, -1) if without else -1)
+            if groups is not None:
+                wanted[wanted] = _first_of_each(groups[positions[wanted]])
+            if wanted.sum() >= k or len(positions) < depth or depth >= len(self):
+                break
+            depth *= 8
+        positions, scores = positions[wanted][:k], scores[wanted][:k]
+        ids, cells = (
+            [self.gallery.ids[p] for p in positions],
+            [self.gallery.columns.row(p) for p in positions],
+        )
+        return Hits(ids, scores, cells, self._retriever.unknown_words(text))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {id_: position for position, id_ in enumerate(self.gallery.ids)}
+
+    def _best(self, query: Features, depth: int, among: Array | None) -> tuple[Array, Array]:
+        """Filters are searched exactly: a shortlist could hold none of the images that pass."""
+        if among is not None and not len(among):
+            return among, np.empty(0, np.float32)
+        if among is None and self._shortlist and 100 * depth < len(self):
+            shortlist = self._shortlist(query, depth)
+            among = shortlist if len(shortlist) >= depth else None
+        if among is None:
+            among, scores = np.arange(len(self)), self._retriever.score(query, self._features)
+        else:
+            parts = np.array_split(among, 1 + len(among) // _SCORED_AT_ONCE)
+            scores = torch.cat([self._retriever.score(query, self._features[part]) for part in parts], 1)
+        (positions,), (best,) = rank(lambda _: scores, np.array([-1]), self.gallery.ties[among], depth)
+        return among[positions[positions >= 0]], best[positions >= 0]
+
+
+def _first_of_each(codes: Array) -> Array:
+    """Images whose cell is empty belong to no group, and all stay."""
+    first = codes == 0
+    first[np.unique(codes, return_index=True)[1]] = True
+    return np.asarray(first)

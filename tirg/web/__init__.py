@@ -1,0 +1,1 @@
+"""The search page and the JSON API under it."""
