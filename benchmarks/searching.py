@@ -1,0 +1,160 @@
+"""Search over a large gallery: building, recall against exact search, memory, and latency through HTTP.
+
+    python benchmarks/searching.py RUN PHOTOS --images 100000
+
+Encoding so many photos would take hours on two cores. So the gallery is made of the embeddings of
+PHOTOS, each blended with one of its neighbours and given noise. The queries are real composed ones.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+import numpy as np
+from processes import python
+
+QUERIES = 200
+
+
+def grow(real: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
+    neighbours = np.concatenate(
+        [np.argpartition(-part @ real.T, 50)[:, :50].copy() for part in np.array_split(real, 40)]
+    )
+    yield real
+    for start in range(len(real), count, 20_000):
+        first = rng.integers(len(real), size=min(20_000, count - start))
+        second, share = (
+            neighbours[first, rng.integers(50, size=len(first))],
+            rng.random((len(first), 1), np.float32),
+        )
+        blend = share * real[first] + (1 - share) * real[second]
+        blend += 0.2 / real.shape[1] ** 0.5 * rng.standard_normal(blend.shape, np.float32)
+        yield blend / np.linalg.norm(blend, axis=1, keepdims=True)
+
+
+def build(folder: Path, count: int) -> None:
+    """Swap the gallery of an index for a grown one, by the steps that `tirg index` takes after encoding."""
+    import tirg
+    from tirg.ranking import tie_breakers
+    from tirg.search import building, gallery
+
+    small = tirg.Index(folder)
+    manifest = gallery.read_index_manifest(folder) | {"version": 2}
+    features = gallery.FeatureFile.write(
+        gallery.version_folder(folder, 2), grow(small.gallery.features.map(), count)
+    )
+    ids = small.gallery.ids + [f"grown/{n}.jpg" for n in range(len(small), count)]
+    columns = small.gallery.columns.take(np.full(count, -1))
+    grown = gallery.Gallery(ids, np.zeros((count, 2), np.int64), tie_breakers(ids), columns, features)
+    pictures = [small.path(id_) for id_ in small.gallery.ids]
+    building.complete(
+        folder, manifest, grown, lambda: building.tuning_queries(small.run, small.run.retriever(), pictures)
+    )
+
+
+def queries_of(index) -> list[tuple[Path, str]]:
+    rng, texts = np.random.default_rng(1), index.run.example_texts()
+    real = [id_ for id_ in index.gallery.ids if not id_.startswith("grown/")]
+    return [
+        (index.path(real[i]), texts[rng.integers(len(texts))]) for i in rng.integers(len(real), size=QUERIES)
+    ]
+
+
+def timed(work: Callable, arguments: list, clients: int = 1) -> tuple[list, str, float]:
+    def one(argument):
+        start = time.perf_counter()
+        return work(argument), 1000 * (time.perf_counter() - start)
+
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(one, arguments[:10]))
+        answers, spans = zip(*pool.map(one, arguments), strict=True)
+    return (
+        list(answers),
+        f"median {np.median(spans):.1f} ms, 99th percentile {np.percentile(spans, 99):.1f} ms",
+        np.median(spans),
+    )
+
+
+def ask(folder: Path) -> None:
+    import tirg
+
+    index = tirg.Index(folder)
+    answers, report, _ = timed(lambda query: index.search(*query).ids, queries_of(index))
+    (folder.parent / "answers.json").write_text(json.dumps(answers))
+    print(f"Python: {report}")
+
+
+def compare(folder: Path) -> None:
+    import faiss
+
+    import tirg
+    from tirg.types import Request
+
+    index = tirg.Index(folder)
+    queries, retriever = queries_of(index), index.run.retriever()
+    vectors, report, encoder = timed(lambda q: retriever.encode([q[0]], [Request(0, q[1])]).queries, queries)
+    print(f"bare encoder: {report}")
+    flat = faiss.IndexFlatIP(vectors[0].shape[1])
+    flat.add(index.gallery.features.map())
+    _, report, bare = timed(lambda vector: flat.search(vector, 10), vectors[:40])
+    print(f"bare exact faiss: {report}")
+    truth = [{index.gallery.ids[i] for i in row} for row in flat.search(np.concatenate(vectors), 10)[1]]
+    answers = json.loads((folder.parent / "answers.json").read_text())
+    recall = np.mean([len(t & set(a)) / 10 for t, a in zip(truth, answers, strict=True)])
+    print(f"recall@10 against it: {recall:.3f}")
+    flat.reset()
+
+    command = [sys.executable, "-m", "tirg", "serve", folder, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        port = next(
+            int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line))
+        )
+
+        def post(query: tuple[Path, str]) -> int:
+            connection = HTTPConnection("127.0.0.1", port, timeout=60)
+            connection.request("POST", f"/api/search?{urlencode({'text': query[1]})}", query[0].read_bytes())
+            response = connection.getresponse()
+            response.read()
+            return response.status
+
+        try:
+            for clients in (1, 16):
+                statuses, report, median = timed(post, queries, clients)
+                ratio = f"; {median / (encoder + bare):.2f}× the two bare steps" if clients == 1 else ""
+                print(f"HTTP, {clients} at once: {report}, {sum(s != 200 for s in statuses)} failed{ratio}")
+        finally:
+            server.terminate()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--images", type=int, default=100_000)
+    args = parser.parse_args()
+    with TemporaryDirectory() as work:
+        folder = Path(work, "index")
+        python("-m", "tirg", "index", args.run, args.photos, "--out", folder)
+        for step in (["build", folder, args.images], ["ask", folder]):
+            done = python(__file__, "--step", *step)
+            print(
+                f"{done.output}{step[0]}: {done.seconds:.0f} s, peak memory {done.peak_gb:.2f} GB", flush=True
+            )
+        compare(folder)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--step"]:  # In a process of its own, so that its memory can be told.
+        {"build": build, "ask": ask}[sys.argv[2]](Path(sys.argv[3]), *map(int, sys.argv[4:]))
+    else:
+        main()
