@@ -8,12 +8,12 @@ data:
 model:
   backbone: resnet18d
   weights: random
-  stem: 24
-  widths: [32, 64, 96, 96]
+  stem: 16
+  widths: [24, 48, 64, 64]
   depths: [1, 1, 1, 1]
   stride: 16
   grid: 3  # The embedding keeps the scene's 3×3 layout.
-  dim: 512
+  dim: 768
   text_dim: 64
   dropout: 0
   composer: tirg-conv
@@ -21,13 +21,13 @@ model:
 loss:
   candidates: images
   k: all
-  scale: 5
 train:
   minutes: 15
   batch: 12
-  edits: 8  # Edits of one scene are each other's hardest negatives.
+  edits: 14  # Edits of one scene are each other's hardest negatives.
   popularity: 1
-  shift: 0.03
-  lr: 2.5e-3
-  embedding_lr: 20
-  weight_decay: 0.05
+  lr: 2.0e-3
+  backbone_lr: 2
+  embedding_lr: 25
+  weight_decay: 0.1
+  validate_every: 600

@@ -41,13 +41,14 @@ def library_versions() -> dict[str, str]:
 
 
 def _device(name: str) -> torch.device:
+    mps = torch.backends.mps.is_available() and os.environ.get("WORLD_SIZE", "1") == "1"
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
     device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name)
     if device.type == "cuda" and device.index >= torch.cuda.device_count():
         raise TirgError(f"There is no {device}: torch sees {torch.cuda.device_count()} GPUs. Try device=cpu.")
-    if device.type == "mps" and not torch.backends.mps.is_available():
-        raise TirgError("There is no Apple GPU that torch can use. Try device=cpu.")
+    if device.type == "mps" and not mps:
+        raise TirgError("device=mps needs an Apple GPU and a single process. Try device=cpu.")
     return device
 
 

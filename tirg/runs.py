@@ -22,7 +22,7 @@ MANIFEST, CONFIG, MODEL, TEXTS = "run.json", "config.yaml", "model", "texts.json
 _CIRCUMSTANCES = {"output", "device", "precision", "data.root", "data.file", "data.workers", "data.cache_gb"}
 _FREE_ON_RESUME = _CIRCUMSTANCES | {"train.save_every", "eval.after_training"}
 _FREE_AFTER_TRAINING = _CIRCUMSTANCES - {"output"} | {
-    f"data.{key}" for key in ("name", "source", "scenes", "seed", "skip_bad_images", "test_wordings")
+    f"data.{key}" for key in ("name", "source", "scenes", "skip_bad_images", "test_wordings")
 }
 
 
@@ -75,10 +75,11 @@ def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
     # A run that was trained on a GPU must open on a laptop.
     here = ["device=auto", "precision=auto", "data.workers="]
     config = load_config(folder / CONFIG, [*here, *overrides])
-    if fixed := changed_keys(load_config(folder / CONFIG, here), config).keys() - _FREE_AFTER_TRAINING:
+    # Elsewhere than in generated data, another seed would move training images into the test split.
+    free = _FREE_AFTER_TRAINING | ({"data.seed"} if config.data.name == "css-generated" else set())
+    if fixed := changed_keys(load_config(folder / CONFIG, here), config).keys() - free:
         raise TirgError(
-            f"{', '.join(sorted(fixed))} cannot change after training. "
-            f"These can: {', '.join(sorted(_FREE_AFTER_TRAINING))}."
+            f"{', '.join(sorted(fixed))} cannot change after training. These can: {', '.join(sorted(free))}."
         )
     return Run(folder, config, manifest["training"])
 

@@ -41,7 +41,8 @@ def test_a_state_may_stay_in_training():
 @pytest.mark.parametrize(
     ("kind", "root"), [(Fashion200k, "fashion"), (MitStates, "mitstates"), (GeneratedCss, "css")]
 )
-def test_validation_shares_no_group_with_training_and_can_be_answered(kind, root, request):
+def test_validation_shares_no_group_with_training_and_can_be_answered(kind, root, request, monkeypatch):
+    monkeypatch.setattr("tirg.data.validation._FEWEST_QUERIES", 1)
     whole = kind(DataConfig(root=request.getfixturevalue(root), scenes=10)).read("train")
     train, held = hold_out(whole, 0.3, seed=0)
     assert sorted(item.id for item in train.items + held.items) == sorted(item.id for item in whole.items)
@@ -54,6 +55,6 @@ def test_validation_shares_no_group_with_training_and_can_be_answered(kind, root
     assert not {query.source for query in train.queries} & label.keys()
 
 
-def test_where_validation_would_be_empty_nothing_is_held_out(fashion):
+def test_where_validation_would_be_tiny_nothing_is_held_out(fashion):
     whole = Fashion200k(DataConfig(root=fashion)).read("train")
-    assert hold_out(whole, 0.01, seed=0) == (whole, None)
+    assert hold_out(whole, 0.08, seed=0) == (whole, None)

@@ -90,7 +90,12 @@ def test_a_table_trains_and_a_row_without_a_photo_is_reported(table, tmp_path):
     recipe += ["data.image_column=sku", "data.attributes=[colour,shape]"]
     with pytest.raises(tirg.TirgError, match="gone: No such file"):
         tirg.train("table.yaml", *recipe)
-    assert tirg.train("table.yaml", *recipe, "data.skip_bad_images=true").result.protocol == "table"
+    run = tirg.train("table.yaml", *recipe, "data.skip_bad_images=true")
+    assert run.result.protocol == "table"
+    with pytest.raises(
+        tirg.TirgError, match=r"data\.seed cannot change"
+    ):  # It would test on training images.
+        tirg.evaluate(run, "data.seed=1")
 
 
 def triplets(tmp_path, pairs, header="source,text,target"):

@@ -60,8 +60,9 @@ def test_a_short_row_has_empty_cells(tmp_path):
         (CLEAN, {"encoding": "cp1252"}, "line 2: this is not UTF-8"),
         (CLEAN, {"name": "t.xlsx"}, "Save it as CSV"),
         ("sku,colour\n1,Red", {}, "no header with a column id"),
-        ("id,type,colour,title\n1,top,red,a\n2,top, long,red,b", {}, "line 3: 5 cells for 4 columns"),
-        ("id,type,colour\n1,top,red\n2,top, long,red", {}, "line 3: 4 cells for 3 columns"),
+        ("id,type,colour,title\n1,top,red,a\n2,top, long,red,b", {}, "line 3: more cells than the 4 columns"),
+        ("id,type,colour\n1,top,red\n2,top, long,red", {}, "line 3: more cells than the 3 columns"),
+        ("id,title,colour,notes\n1,Top,red,\n2,Top, long,red,", {}, "line 3: more cells"),
         ("id,colour\n", {}, "has no rows"),
         ("id,colour,Colour\n1,a,b", {}, "two columns are named colour"),
         ('id,title\n1,a\n2,"15 inch\n3,b\n', {}, "line 3: a cell's quotes do not pair up"),
@@ -93,7 +94,7 @@ def test_a_damaged_table_is_read_or_refused_and_never_crashes(tmp_path):
         ("bags\\1525.jpg", "bags/1525.jpg"),
         ("/shop/photos/bags/1525.jpg", "bags/1525.jpg"),
         ("photos/bags/1525.jpg", "bags/1525.jpg"),
-        ("Café 1.5", "tops/cafe\u0301 1.5.PNG"),
+        ("Café 1.5", "tops/cafe\u0301\u202f1.5.PNG"),
         ("a.jpg", "a.jpg"),
         ("tops/b", "tops/b.jpg"),
         ("525", None),
@@ -102,11 +103,15 @@ def test_a_damaged_table_is_read_or_refused_and_never_crashes(tmp_path):
     ],
 )
 def test_what_a_cell_names(cell, found):
-    ids = ["bags/1525.jpg", "tops/cafe\u0301 1.5.PNG", "a.jpg", "tops/a.jpg", "tops/b.jpg", "bags/b.jpg"]
+    ids = ["bags/1525.jpg", "tops/cafe\u0301\u202f1.5.PNG", "a.jpg", "tops/a.jpg", "tops/b.jpg", "bags/b.jpg"]
     finder = ImageFinder(Path("/shop/photos"), ids)
     assert finder.find(cell, "here") == found
     with pytest.raises(TirgError, match=r"here: b fits both tops/b\.jpg and bags/b\.jpg"):
         finder.find("b", "here")
+
+
+def test_an_absolute_cell_is_found_below_a_relative_folder():
+    assert ImageFinder(Path("photos"), ["a.jpg"]).find(str(Path("photos/a.jpg").absolute()), "") == "a.jpg"
 
 
 def test_a_walk_follows_links_but_not_in_circles(tmp_path):

@@ -95,7 +95,7 @@ def test_text_alone_works_where_the_model_needs_no_image(train, photos, tmp_path
 
 def test_indexing_again_encodes_only_what_changed(trained, photos, table, cli, tmp_path):
     out, (header, *rows) = tmp_path / "index", table.read_text().splitlines()
-    (tmp_path / "t.csv").write_text("\n".join([header, *rows[:60]]))
+    (tmp_path / "t.csv").write_text("\n".join([header, *rows[:60], "new/é 1"]))
     assert tirg.index(trained, photos, out, table=tmp_path / "t.csv", image_column="sku").encoded == 60
     (photos / "red-bar-0.jpeg").unlink()
     (photos / "red-bar-1.jpeg").write_bytes((photos / "blue-disc-0.jpeg").read_bytes())
@@ -115,7 +115,7 @@ def test_indexing_again_encodes_only_what_changed(trained, photos, table, cli, t
         dict(zip(theirs.ids, theirs.scores, strict=True)), abs=1e-5
     )
     assert all(
-        cells["sku"] == ("" if "new" in id_ else f"test/{id_[:-5]}")
+        cells["sku"] == ("new/é 1" if "new" in id_ else f"test/{id_[:-5]}")
         for id_, cells in zip(ours.ids, ours.columns, strict=True)
     )
     assert len(list(out.glob("gallery-*"))) == 1

@@ -1,5 +1,7 @@
+import multiprocessing
 import os
 import signal
+import time
 
 import pytest
 import torch
@@ -100,9 +102,16 @@ def test_a_resumed_run_ends_as_one_left_alone(config, train, at_step):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_says_how_to_go_on(number, train, at_step):
     alone = train(name="alone")
-    at_step(2, lambda loss: os.kill(os.getpid(), number) or loss)
+
+    def signal_every_process(loss):
+        for process in (*multiprocessing.active_children(), multiprocessing.current_process()):
+            os.kill(process.pid, number)
+        time.sleep(0.3)
+        return loss
+
+    at_step(2, signal_every_process)
     with pytest.raises(Stopped, match=r"after step 2.*--resume"):
-        train()
+        train("data.workers=1")
     assert_same(train(resume=True), alone)
 
 
@@ -190,6 +199,10 @@ def test_the_first_stage_learns_only_after_its_frozen_steps(train):
     assert torch.equal(frozen[first], still[first])
     assert not torch.equal(frozen[second], still[second])
     assert not torch.equal(thawed[first], still[first])
+
+
+def test_sgd_carries_on_when_the_first_stage_thaws(train):
+    assert train("train.optimizer=sgd", "train.frozen_steps=1").result.record["training"]["steps"] == 3
 
 
 def test_rehearsals_train_the_composer_and_leave_the_image_encoder_alone(train):

@@ -56,7 +56,7 @@ def index(
         table: a CSV, TSV or JSON Lines file whose columns the results will carry.
         image_column: its column of file names, if that has none of the usual names.
     """
-    opened = open_run(Path(run), overrides)
+    opened = open_run(Path(run), [*overrides, "data.workers=0"])  # Indexing decodes in its own threads.
     return build_index(opened, Path(images), Path(out), Path(table) if table else None, image_column)
 
 
@@ -76,7 +76,8 @@ def export(
     require_free(folder)
     ((split, skipped, _),) = load_splits(benchmark, "test")
     if queries:
-        asked, listed = own_queries(retriever, Path(queries), opened.config.data.root)
+        data = opened.config.data
+        asked, listed = own_queries(retriever, Path(queries), benchmark.root if data.file else data.root)
         vectors = encode_split(retriever, Split(split.items))._replace(queries=asked)
     else:
         vectors, listed = encode_split(retriever, split), _with_answers(split)

@@ -1,5 +1,6 @@
 """From a YAML file and `key=value` overrides to a checked `Config`."""
 
+import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -114,8 +115,12 @@ def _parse_override(override: str) -> tuple[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals:
         raise TirgError(f"'{override}' is no override. Write key=value, and quote it if it has spaces.")
-    if text.startswith("[") and text.endswith("]"):
-        return _known(key), [part.strip().strip("'\"") for part in text[1:-1].split(",") if part.strip()]
+    if text.startswith("[") and text.endswith("]") and "\n" not in text:
+        quote = "'" if text.startswith("['") else '"'
+        return _known(key), [
+            part.strip()
+            for part in next(csv.reader([text[1:-1]], skipinitialspace=True, quotechar=quote), [])
+        ]
     return _known(key), None if text in _NOTHING else text
 
 

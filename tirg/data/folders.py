@@ -36,33 +36,28 @@ class ImageFinder:
     """A cell may give a path, or only its end, with or without the extension."""
 
     def __init__(self, root: Path, ids: Iterable[str]) -> None:
-        self._root, self._by_stem = root, defaultdict(list)
+        self._roots = [
+            f"{_fold(way.as_posix())}/" for way in (root.absolute(), root.resolve(), Path(root.name))
+        ]
+        self._whole, self._ends = defaultdict(list), defaultdict(list)
         for id_ in ids:
-            self._by_stem[_stem(_fold(id_))].append(id_)
+            for spelt in (_fold(id_), _fold(id_.rpartition(".")[0])):
+                self._whole[spelt].append(id_)
+                while spelt := spelt.partition("/")[2]:
+                    self._ends[spelt].append(id_)
 
     def find(self, cell: str, where: str) -> str | None:
         """The ID that the cell means, or None. `where` names the cell in an error."""
-        path = (
-            _fold(cell.replace("\\", "/")).removeprefix(f"{_fold(self._root.as_posix())}/").removeprefix("./")
-        )
-        if re.fullmatch(r"\d+\.0", path) and path not in self._by_stem:
-            path = path.removesuffix(".0")  # A column of numbers, as pandas saves it.
-        found = {}
-        for id_ in self._by_stem.get(_stem(path), ()):
-            spelt = _fold(id_) if is_image_name(path) else _fold(id_).rpartition(".")[0]
-            if spelt == path or spelt.endswith(f"/{path}") or path == f"{_fold(self._root.name)}/{spelt}":
-                found[id_] = (id_ == cell, spelt == path)
-        best = [id_ for id_, closeness in found.items() if closeness == max(found.values())]
-        if len(best) > 1:
-            raise TirgError(f"{where}: {cell} fits both {best[0]} and {best[1]}. Give its whole path.")
-        return best[0] if best else None
+        path = _fold(cell.replace("\\", "/")).removeprefix("./")
+        paths = [path, *(path.removeprefix(root) for root in self._roots if path.startswith(root))]
+        if re.fullmatch(r"\d+\.0", path):  # A column of numbers, as pandas saves it.
+            paths.append(path.removesuffix(".0"))
+        found = next((ids for p in paths for ids in (self._whole.get(p), self._ends.get(p)) if ids), [])
+        if len(found) > 1 and cell not in found:
+            raise TirgError(f"{where}: {cell} fits both {found[0]} and {found[1]}. Give its whole path.")
+        return cell if cell in found else next(iter(found), None)
 
 
 def _fold(name: str) -> str:
-    """Windows and macOS ignore case, and macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _stem(path: str) -> str:
-    name = path.rpartition("/")[2]
-    return name.rpartition(".")[0] if is_image_name(name) else name
+    """Windows and macOS ignore case, macOS stores accents apart, and a cell's white space is folded."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

@@ -18,6 +18,15 @@ ImageInput: TypeAlias = str | PathLike[str] | bytes | Image.Image
 _EXTENSIONS = tuple(".jpg .jpeg .jpe .jfif .png .webp .avif .gif .bmp .tif .tiff .heic .heif".split())  # noqa: SIM905
 # Photo formats only: some of Pillow's other readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _QUARTER_TURNS = (5, 6, 7, 8)
 
 
@@ -40,7 +49,7 @@ class Frame(NamedTuple):
 
 def as_picture(image: ImageInput) -> Picture:
     if isinstance(image, Image.Image):
-        return ImageOps.exif_transpose(image).copy
+        return _upright(image.copy(), image).copy
     return image if isinstance(image, bytes) else Path(image)
 
 
@@ -59,14 +68,20 @@ def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
     name, file = ("The photo", io.BytesIO(picture)) if isinstance(picture, bytes) else (picture, picture)
     try:
         with Image.open(file, formats=_FORMATS) as image:
-            turned = image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
-            image.draft(None, at_least if turned else at_least[::-1])
-            ImageOps.exif_transpose(image, in_place=True)
-            return _plain(image)
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            image.draft(None, at_least if orientation in _QUARTER_TURNS else at_least[::-1])
+            # Pillow turns a TIFF itself as it loads it, and then drops the tag.
+            return _upright(_plain(image), image)
     except UnidentifiedImageError as error:
         raise UnreadableImage(f"{name}: empty, or in no image format that can be read") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Each of Pillow's decoders has its own errors for a damaged file.
         raise UnreadableImage(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _upright(image: Image.Image, tagged: Image.Image) -> Image.Image:
+    """Not `ImageOps.exif_transpose`: it writes the tags back, and fails on cameras' malformed ones."""
+    turn = _TURNS.get(tagged.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _plain(image: Image.Image) -> Image.Image:

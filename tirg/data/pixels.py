@@ -1,6 +1,7 @@
 """Batches of uint8 pixels, decoded ahead of their use and kept while there is room."""
 
 import os
+import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import tee
@@ -31,6 +32,12 @@ def default_workers(device: torch.device) -> int:
         return 0
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(16, max(0, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+
+
+def _leave_signals_to_the_parent(_worker: int) -> None:
+    """SLURM and torchrun signal every process, and training can save only while its workers live."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
 
 
 class _Decoder(Dataset[Tensor | UnreadableImage]):
@@ -67,6 +74,7 @@ class Pixels:
             sampler=(positions[missing].tolist() for positions, missing in ahead),
             batch_size=None,
             num_workers=self._workers,
+            worker_init_fn=_leave_signals_to_the_parent,
             generator=torch.Generator(),  # Or starting the loader would use up one of training's draws.
         )
         for decoded, (positions, missing) in zip(loader, plans, strict=True):

@@ -96,9 +96,7 @@ def _delimited(file: Path, anchors: Sequence[str]) -> tuple[list[str], list[Row]
     for number, cells in records:
         stripped = [cell.strip() for cell in cells]
         if any(stripped) and stripped != header:
-            rows[number] = (
-                stripped[:width] + [""] * (width - len(cells)) + list(filter(None, stripped[width:]))
-            )
+            rows[number] = stripped + [""] * (len(header) - len(cells))
     _mend_overlong(file, rows, width, delimiter)
     return list(named), [
         Row(n, {name: _cell(cells[i]) for name, i in named.items()}) for n, cells in rows.items()
@@ -111,16 +109,18 @@ def _mend_overlong(file: Path, rows: dict[int, list[str]], width: int, delimiter
     Split in any other column, a row has its later cells shifted. That shows: the last column but
     one then holds a value that no other row has there, or the row ends in one of the last column's.
     """
-    regular = [cells for cells in rows.values() if len(cells) == width]
-    before_last, last = {cells[width - 2] for cells in regular}, {cells[-1] for cells in regular}
-    for number, cells in rows.items():
-        if len(cells) > width:
-            if cells[width - 2] not in before_last or cells[-1] in last:
-                raise TirgError(
-                    f"{file}, line {number}: {len(cells)} cells for {width} columns. "
-                    f"Put quotes around the cell that holds a {delimiter!r}, or name the extra column."
-                )
-            cells[width - 1 :] = [f"{delimiter} ".join(cells[width - 1 :])]
+    usual = min(map(len, rows.values()), default=width)
+    overlong = {n: cells for n, cells in rows.items() if len(cells) > usual or any(cells[width:])}
+    regular = [cells for number, cells in rows.items() if number not in overlong]
+    before_last, last = {cells[width - 2] for cells in regular}, {cells[width - 1] for cells in regular}
+    for number, cells in overlong.items():
+        extra = list(filter(None, cells[width:]))
+        if cells[width - 2] not in before_last or (extra and extra[-1] in last):
+            raise TirgError(
+                f"{file}, line {number}: more cells than the {width} columns. "
+                f"Put quotes around the cell that holds a {delimiter!r}, or name the extra column."
+            )
+        cells[width - 1] = f"{delimiter} ".join([cells[width - 1], *extra])
 
 
 def _find_header(file: Path, lines: list[str], anchors: Sequence[str]) -> tuple[int, str]:

@@ -8,16 +8,17 @@ import numpy as np
 from tirg.data.edits import CaptionEdits
 from tirg.types import Split
 
+_FEWEST_QUERIES = 50  # With fewer, luck would choose the checkpoint.
 _QUERIES_PER_IMAGE = 4  # Queries cost little beside encoding the images, and steady the figure.
 
 
 def hold_out(split: Split, share: float, seed: int) -> tuple[Split, Split | None]:
-    """Move a share of the groups to a validation split. If that would have no query, move nothing."""
+    """Move a share of the groups to a validation split. If that would have few queries, move nothing."""
     rng = np.random.default_rng(seed)
     groups = sorted({item.group for item in split.items})
     held = {groups[i] for i in rng.permutation(len(groups))[: round(share * len(groups))]}
     validation = with_queries(split.keep(lambda item: item.group in held), _QUERIES_PER_IMAGE, rng)
-    if not validation.queries or len(held) == len(groups):
+    if len(validation.queries) < _FEWEST_QUERIES or len(held) == len(groups):
         return split, None
     return split.keep(lambda item: item.group not in held), validation
 

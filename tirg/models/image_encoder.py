@@ -46,7 +46,7 @@ class ImageEncoder(nn.Module):
         for module in list(self.eval().backbone.modules()):
             # In a ResNet, a norm that is declared straight after a convolution also runs straight after it.
             for (name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
-                if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+                if type(conv) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d | nn.SyncBatchNorm):
                     setattr(module, name, fuse_conv_bn_eval(conv, norm))
                     setattr(module, norm_name, nn.Identity())
         self.backbone.to(dtype=dtype, memory_format=torch.channels_last)

@@ -63,7 +63,13 @@ def build_index(run: Run, root: Path, out: Path, table: Path | None, image_colum
         was_at = {id_: position for position, id_ in enumerate(old.ids if old else ())}
         before = np.array([was_at.get(id_, -1) for id_ in ids])
         same = (before >= 0) & (old.stamps[before] == stamps).all(1) if old else np.zeros(len(ids), bool)
+        if table is None and old and old.columns.values and (before < 0).any():
+            # New images need their cells too, or no filter would ever find them.
+            table, image_column = Path(manifest["table"][0]), image_column or manifest["table"][1]
+            if not table.is_file():
+                raise TirgError(f"{out} has the columns of {table}, which is gone. Give --table.")
         if table:
+            manifest["table"] = [str(table.resolve()), image_column]
             columns = Columns.read(table, image_column, root, ids)
         else:
             columns = old.columns.take(before) if old else Columns({}, np.empty((0, len(ids)), np.int32))

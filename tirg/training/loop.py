@@ -89,6 +89,7 @@ def train(
     _validate(objective, checkpoint, session)
     if checkpoint.best:
         objective.network.load_state_dict(checkpoint.best)
+        log.info("Validation chose the weights of step %d of %d.", progress.chosen_step, progress.steps)
     progress.seconds = budget.seconds()
     return progress
 

@@ -17,7 +17,8 @@ def build_optimizer(objective: Objective, config: TrainConfig) -> Optimizer:
     groups = [{"params": [p for p in objective.parameters() if p not in apart], "peak": config.lr}]
     groups += [{"params": list(part.parameters()), "peak": config.lr * factor} for part, factor in parts]
     if config.optimizer == "sgd":
-        return torch.optim.SGD(groups, config.lr, momentum=0.9, weight_decay=config.weight_decay, fused=True)
+        fused = not config.frozen_steps  # Fused SGD cannot start the momentum of a weight that joins late.
+        return torch.optim.SGD(groups, config.lr, momentum=0.9, weight_decay=config.weight_decay, fused=fused)
     return torch.optim.AdamW(groups, config.lr, _BETAS, weight_decay=config.weight_decay, fused=True)
 
 
