@@ -38,6 +38,13 @@ def test_the_order_of_the_rows_does_not_matter(table, tmp_path):
     )
 
 
+def test_deleting_rows_moves_no_image_across_the_split(table, tmp_path):
+    (tmp_path / "t.csv").write_text("\n".join(table.read_text().splitlines()[:70]))
+    fewer = splits(Table, file=tmp_path / "t.csv", root=table.parent, **ATTRIBUTES)
+    for part, whole in zip(fewer, splits(Table, file=table, **ATTRIBUTES), strict=True):
+        assert set(part.items) < set(whole.items)
+
+
 def test_a_caption_column_a_split_column_and_own_wordings(table):
     options = {"wordings": "auf {new}", "test_wordings": ["{old} weg, {new} her"], "split_column": "split"}
     train, test = splits(Table, file=table, image_column="sku", caption_column="title", **options)
@@ -107,7 +114,7 @@ def test_triplets_that_are_linked_stay_on_one_side_and_none_is_lost(fashion, tmp
     photos = sorted(f"train/{path.stem}" for path in fashion.glob("women/train/*"))
     file = triplets(tmp_path, [(photos[n], photos[n + 1]) for n in range(119) if n % 3 != 2])
     train, test = splits(Triplets, file=file, root=fashion)
-    assert (len(train.queries), len(test.queries)) == (64, 16)
+    assert 0 < len(test.queries) == 80 - len(train.queries) < 40
     assert not {item.id for item in train.items} & {item.id for item in test.items}
     run = tirg.train(
         "triplets.yaml", *TINY, f"data.file={file}", f"data.root={fashion}", f"output={tmp_path / 'run'}"
@@ -117,7 +124,7 @@ def test_triplets_that_are_linked_stay_on_one_side_and_none_is_lost(fashion, tmp
 
 def test_triplets_that_are_all_linked_are_split_by_source(tmp_path):
     train, test = splits(Triplets, file=triplets(tmp_path, [(n, n + 1) for n in range(50)]))
-    assert (len(train.queries), len(test.queries)) == (40, 10)
+    assert 0 < len(test.queries) == 50 - len(train.queries) < 25
 
 
 def test_a_triplet_cannot_be_in_both_splits(tmp_path):

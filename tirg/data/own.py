@@ -1,12 +1,12 @@
 """What the readers of a user's own files share: finding the images, and choosing the test split."""
 
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from tirg.data.benchmark import Benchmark, SplitName
 from tirg.data.folders import ImageFinder, walk_images
 from tirg.data.rows import Row, Rows
-from tirg.data.validation import choose_groups
 from tirg.errors import TirgError
 
 _SIDES: dict[str, SplitName] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -39,8 +39,11 @@ class OwnData(Benchmark):
         """The split of each group, given each row's group."""
         config = self.config
         if config.split_column is None:
-            test = choose_groups(groups, config.test_share, f"test {config.seed}")
-            return {group: "test" if group in test else "train" for group in groups}
+            # By a hash of its name alone, so that editing the file never moves a group across.
+            draws = {
+                g: int.from_bytes(sha256(f"{config.seed} {g}".encode()).digest()[:4]) / 2**32 for g in groups
+            }
+            return {group: "test" if draw < config.test_share else "train" for group, draw in draws.items()}
         column, sides = rows.column(config.split_column), dict[str, SplitName]()
         for row, group in zip(rows.rows, groups, strict=True):
             side = _SIDES.get(row.cells[column].casefold())

@@ -1,8 +1,5 @@
 """Cuts a validation split from a training split."""
 
-import hashlib
-from collections.abc import Iterable
-
 import numpy as np
 
 from tirg.data.edits import CaptionEdits
@@ -29,9 +26,3 @@ def with_queries(split: Split, per_image: int, rng: np.random.Generator) -> Spli
         return split
     edits = CaptionEdits(split.items, split.rule, popularity=0.0, may_keep_label=False)
     return Split(split.items, [q for source in edits.sources for q in edits.draw(source, per_image, rng)])
-
-
-def choose_groups(groups: Iterable[str], share: float, salt: str) -> set[str]:
-    """A share of the groups, by a hash of their names: adding rows to a table moves hardly any."""
-    distinct = sorted(set(groups), key=lambda group: hashlib.blake2b(f"{salt} {group}".encode()).digest())
-    return set(distinct[: round(share * len(distinct))])

@@ -1,0 +1,86 @@
+"""The manual is run. Generated photos stand in for the reader's, and every training is cut to a few steps."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tirg.api.training
+from tests.fixtures import ROOT, TINY
+from tirg.config import Config, load_config
+from tirg.config.loading import flatten
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md"]
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SHIMS = {"python train.py": "tirg train", "python eval.py": "tirg eval"}
+
+
+def key_table():
+    lines = ["| Key | Default | Meaning |", "|---|---|---|"]
+    for key, default in flatten(Config.model_construct()).items():
+        section, _, name = key.rpartition(".")
+        field = (Config.model_fields[section].annotation if section else Config).model_fields[name]
+        shown = "" if default in (None, []) else f"`{str(default).lower()}`"
+        lines.append(f"| `{key}` | {shown} | {field.description} |")
+    return "\n".join(lines)
+
+
+def test_the_table_of_keys_is_the_schemas():
+    assert key_table() in (ROOT / "docs/configuration.md").read_text("utf-8"), f"It should be:\n{key_table()}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.fixture
+def reader(fashion, mitstates, table, trained, tmp_path, monkeypatch):
+    """A folder with the files that the manual speaks of."""
+    shutil.copytree(fashion, tmp_path / "datasets/fashion200k")
+    shutil.copytree(mitstates, tmp_path / "datasets/mitstates")
+    shutil.copytree(fashion / "women", tmp_path / "shop/photos")
+    shutil.copytree(trained.folder, tmp_path / "checkpoints/mine")
+    shutil.copy(fashion / "women/test/red-bar-0.jpeg", tmp_path / "dress.jpg")
+    header = "sku,Colour,shape,product,split,title"
+    (tmp_path / "shop/products.csv").write_text(
+        table.read_text().replace(header, "id,colour,type,product,split,title")
+    )
+    rows = [f"train/red-bar-{n},in blue,train/blue-bar-{n}" for n in range(10)]
+    rows += [f"test/red-{s}-{n},in blue,test/blue-{s}-{n}" for s in ("bar", "disc") for n in range(5)]
+    (tmp_path / "shop/edits.csv").write_text("\n".join(["source,text,target", *rows]))
+
+    def cut_short(source, overrides):
+        if load_config(source, overrides).retriever != "neural":
+            return load_config(source, overrides)
+        return load_config(source, [*(o for o in overrides if "minutes" not in o), *TINY, "data.scenes=4"])
+
+    monkeypatch.setattr(tirg.api.training, "load_config", cut_short)
+    monkeypatch.setattr("uvicorn.Server.run", lambda _, sockets: sockets[0].close())
+    monkeypatch.setattr("socket.socket.bind", lambda *_: None)
+    monkeypatch.setattr("socket.socket.listen", lambda *_: None)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_commands_and_snippets_run(page, reader, cli):
+    """Blocks marked `console` install, launch several processes or take timings, and are not run here."""
+    names = {}
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if module := re.match(r"# (\w+\.py)\n", code):
+            Path(module[1]).write_text(code)
+        elif language == "python":
+            exec(code, names)
+        else:
+            for line in code.replace("\\\n", " ").splitlines():
+                for shim, command in SHIMS.items():
+                    line = line.replace(shim, command)
+                program, *arguments = shlex.split(line, comments=True)
+                status, _, errors = cli(*arguments)
+                assert (program, status) == ("tirg", 0), f"{line}\n{errors}"
