@@ -1,4 +1,4 @@
-# Our recipe. docs/performance.md says what each part of it is worth.
+# Our recipe. docs/performance.md gives the reason for each part of it.
 data:
   name: fashion200k
   root: datasets/fashion200k

@@ -31,7 +31,7 @@ def evaluate(run: str | PathLike[str], *overrides: str) -> Result:
     (test,) = load_splits(benchmark, "test")
     retriever = opened.retriever()
     with distributed.process_group(retriever.hardware.device):
-        return test_run(opened, retriever, benchmark, test)
+        return evaluate_run(opened, retriever, benchmark, test)
 
 
 def check_data(config: str | PathLike[str], *overrides: str) -> DataReport:
@@ -39,7 +39,7 @@ def check_data(config: str | PathLike[str], *overrides: str) -> DataReport:
     return check(open_benchmark(load_config(Path(config), overrides).data), "train", "test")
 
 
-def test_run(run: Run, retriever: Retriever, benchmark: Benchmark, test: Loaded) -> Result:
+def evaluate_run(run: Run, retriever: Retriever, benchmark: Benchmark, test: Loaded) -> Result:
     training = dict(run.training)
     skipped = {
         "training_images": training.pop("skipped_images"),

@@ -3,14 +3,14 @@
 import logging
 import time
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from tirg import distributed
-from tirg.api.evaluating import test_run
+from tirg.api.evaluating import evaluate_run
 from tirg.config import Config, load_config
 from tirg.data.benchmark import Benchmark, open_benchmark
 from tirg.data.edits import sample_texts
@@ -59,9 +59,8 @@ def train(config: str | PathLike[str], *overrides: str, resume: bool = False) ->
                 return Trained(folder, None)
             (test,) = load_splits(benchmark, "test")
             retriever.load(folder / MODEL)
-            return Trained(
-                folder, test_run(Run(folder, settings, open_run(folder).training), retriever, benchmark, test)
-            )
+            run = replace(open_run(folder), config=settings)
+            return Trained(folder, evaluate_run(run, retriever, benchmark, test))
 
         training, test = load_splits(benchmark, "train", "test")
         distributed.on_main(lambda: writer.begin(training.split.fingerprint()))
@@ -71,7 +70,7 @@ def train(config: str | PathLike[str], *overrides: str, resume: bool = False) ->
         log.info("The run is in %s", folder)
         if not settings.eval.after_training:
             return Trained(folder, None)
-        result = test_run(Run(folder, settings, record), retriever, benchmark, test)
+        result = evaluate_run(Run(folder, settings, record), retriever, benchmark, test)
         _log_result(board, "test", result, record.get("steps", 0))
         return Trained(folder, result)
 

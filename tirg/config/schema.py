@@ -172,7 +172,7 @@ class TrainConfig(Section):
     decay_every: PositiveInt | None = None
     """Divide the rate by 10 every so many steps."""
     frozen_steps: NonNegativeInt = 0
-    """For so many steps the stem and the first stage do not learn, which makes a step a quarter cheaper."""
+    """For so many steps the stem and the first stage do not learn, which makes a step cheaper."""
     rehearsed_steps: NonNegativeInt = 0
     """Captions only: each of so many steps is followed by three that train the composer on recent images."""
     validate_every: PositiveInt | None = None
