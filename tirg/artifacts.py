@@ -121,6 +121,11 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
         return tensors, json.loads((file.metadata() or {}).get("notes", ""))
 
 
+def holds_files(folder: Path) -> bool:
+    """Hidden ones, such as the lock, do not count."""
+    return any(not path.name.startswith(".") for path in folder.iterdir())
+
+
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Be the only writer of a folder. The lock dies with the process."""

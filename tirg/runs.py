@@ -8,7 +8,7 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
-from tirg.artifacts import locked, read_json, read_manifest, reading, write_bytes, write_json
+from tirg.artifacts import holds_files, locked, read_json, read_manifest, reading, write_bytes, write_json
 from tirg.config import Config, changed_keys, dump_config, load_config
 from tirg.errors import TirgError
 from tirg.registry import is_import_path
@@ -103,7 +103,7 @@ class RunWriter:
         if not self.finished and not (folder / CHECKPOINT).exists() and self._manifest is not None:
             self._manifest = None  # It stopped before it had learned anything to keep.
         elif self._manifest is None:
-            if any(not path.name.startswith(".") for path in folder.iterdir()):
+            if holds_files(folder):
                 raise TirgError(f"{folder} holds other files. Set output= to a new or empty folder.")
         elif not resume:
             raise TirgError(

@@ -17,7 +17,7 @@ from tirg.retrievers import Retriever
 from tirg.runs import Run, open_run
 from tirg.search.building import Indexed, build_index
 from tirg.search.export import own_queries, require_free, write_export
-from tirg.types import Array, Request, Split
+from tirg.types import Array, Split
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +37,7 @@ class Model:
             return self._retriever.encode(pictures).images
         if len(texts) != len(images):
             raise TirgError(f"There are {len(images)} images and {len(texts)} texts. Give a text for each.")
-        distinct = {picture: number for number, picture in enumerate(dict.fromkeys(pictures))}
-        requests = [Request(distinct[picture], text) for picture, text in zip(pictures, texts, strict=True)]
-        return self._retriever.encode(list(distinct), requests).queries
+        return self._retriever.encode_queries(pictures, texts)
 
 
 def index(

@@ -10,8 +10,6 @@ from pathlib import Path
 from tirg.data.images import is_image_name
 from tirg.errors import TirgError
 
-IMAGE_COLUMNS = ("image", "image_path", "path", "file", "filename", "photo", "id")
-
 
 def walk_images(root: Path) -> list[str]:
     """The IDs of all images, sorted. Hidden files and folders are passed over, and links are followed."""

@@ -29,10 +29,7 @@ class OwnData(Benchmark):
 
     def image_id(self, rows: Rows, row: Row, column: str) -> str:
         """A cell that fits no file stands as it is, and is later listed among the missing images."""
-        if not (cell := row.cells[column]):
-            raise TirgError(
-                f"{rows.where(row)}: the column {column} is empty. Fill it in, or delete the row."
-            )
+        cell = rows.filled(row, column)
         return self._finder.find(cell, rows.where(row)) or cell
 
     def sides(self, rows: Rows, groups: list[str]) -> dict[str, SplitName]:

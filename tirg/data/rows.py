@@ -13,6 +13,7 @@ from typing import NamedTuple
 from tirg.data.text_files import numbered_lines, read_text
 from tirg.errors import TirgError, suggest
 
+_IMAGE_COLUMNS = ("image", "image_path", "path", "file", "filename", "photo", "id")
 _NOT_AVAILABLE = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "-"}
 _HEADER_WITHIN = 20  # Lines, since exports put titles and notes above it.
 
@@ -39,6 +40,12 @@ class Rows:
             return found
         raise TirgError(f"{self.file} has no column {' or '.join(names)}. {suggest(names[0], self.columns)}")
 
+    def filled(self, row: Row, column: str) -> str:
+        """A cell that must not be empty."""
+        if cell := row.cells[column]:
+            return cell
+        raise TirgError(f"{self.where(row)}: the column {column} is empty. Fill it in, or delete the row.")
+
     def where(self, row: Row) -> str:
         return f"{self.file}, line {row.line}"
 
@@ -57,6 +64,13 @@ def read_rows(file: Path, anchors: Sequence[str]) -> Rows:
     if not rows:
         raise TirgError(f"{file} has no rows.")
     return Rows(file, columns, rows)
+
+
+def read_image_rows(file: Path, image_column: str | None) -> tuple[Rows, str]:
+    """A table with a row for each image, and its column that names the image."""
+    names = [image_column] if image_column else _IMAGE_COLUMNS
+    rows = read_rows(file, names)
+    return rows, rows.column(*names)
 
 
 def _cell(text: str) -> str:

@@ -7,9 +7,8 @@ import numpy as np
 
 from tirg.data.benchmark import SplitName
 from tirg.data.fashion200k import ReplaceWord
-from tirg.data.folders import IMAGE_COLUMNS
 from tirg.data.own import OwnData
-from tirg.data.rows import Rows, read_rows
+from tirg.data.rows import Rows, read_image_rows
 from tirg.data.validation import with_queries
 from tirg.errors import TirgError
 from tirg.types import EditRule, Item, Split
@@ -69,9 +68,8 @@ class Table(OwnData):
     @cached_property
     def _sided(self) -> list[tuple[Item, SplitName]]:
         config = self.config
-        image_columns = [config.image_column] if config.image_column else IMAGE_COLUMNS
-        table = read_rows(self.file, image_columns)
-        image, described_by = table.column(*image_columns), self._label_columns(table)
+        table, image = read_image_rows(self.file, config.image_column)
+        described_by = self._label_columns(table)
         group = config.group_column and table.column(config.group_column)
         items: dict[str, Item] = {}
         groups = []

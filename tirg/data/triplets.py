@@ -9,7 +9,6 @@ from scipy.cluster.hierarchy import DisjointSet
 from tirg.data.benchmark import SplitName
 from tirg.data.own import OwnData
 from tirg.data.rows import read_rows
-from tirg.errors import TirgError
 from tirg.types import Item, Query, Split
 
 log = logging.getLogger(__name__)
@@ -35,12 +34,8 @@ class Triplets(OwnData):
         source, text, target = rows.column(*SOURCE_COLUMNS), rows.column(*TEXT_COLUMNS), rows.column("target")
         queries = []
         for row in rows.rows:
-            query = Query(self.image_id(rows, row, source), row.cells[text], self.image_id(rows, row, target))
-            if not query.text:
-                raise TirgError(
-                    f"{rows.where(row)}: the column {text} is empty. Fill it in, or delete the row."
-                )
-            queries.append(query)
+            source_id, target_id = self.image_id(rows, row, source), self.image_id(rows, row, target)
+            queries.append(Query(source_id, rows.filled(row, text), target_id))
         if futile := [row.line for row, q in zip(rows.rows, queries, strict=True) if q.source == q.target]:
             log.warning(
                 "%s: rows whose target is their source: %d, the first on line %d. "

@@ -58,13 +58,19 @@ class Retriever(ABC):
     def score(self, queries: Features, gallery: Features) -> Tensor:
         """A new float32 tensor, (queries, gallery), in which higher is better."""
 
+    def encode_queries(self, sources: Sequence[Picture], texts: Sequence[str]) -> Features:
+        """Features for each source with its text. A picture that comes twice is encoded once."""
+        distinct = {picture: number for number, picture in enumerate(dict.fromkeys(sources))}
+        requests = [Request(distinct[picture], text) for picture, text in zip(sources, texts, strict=True)]
+        return self.encode(list(distinct), requests).queries
+
     def ask(self, picture: Picture | None, text: str) -> Features:
         """The features of one search. Without a text, it asks for the picture's look-alikes."""
         if picture is None:
             raise TirgError(
                 "This model changes a photo as a text says, so a text alone is not enough. Add a photo."
             )
-        return self.encode([picture], [Request(0, text)]).queries if text else self.encode([picture]).images
+        return self.encode_queries([picture], [text]) if text else self.encode([picture]).images
 
     def unknown_words(self, text: str) -> list[str]:
         """The words of a text that can mean nothing to it."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tirg.artifacts import locked
+from tirg.artifacts import holds_files, locked
 from tirg.data.folders import walk_images
 from tirg.data.images import UnreadableImage
 from tirg.data.pixels import in_threads
@@ -78,9 +78,10 @@ def build_index(run: Run, root: Path, out: Path, table: Path | None, image_colum
         manifest["version"] += 1
 
         def chunks() -> Iterator[Features]:
-            for start in range(0, same.sum(), _COPIED_AT_ONCE):
+            unchanged = before[same]
+            for start in range(0, len(unchanged), _COPIED_AT_ONCE):
                 assert old is not None
-                yield old.features.map()[before[same][start : start + _COPIED_AT_ONCE]]
+                yield old.features.map()[unchanged[start : start + _COPIED_AT_ONCE]]
             yield from _encode(retriever, root, [ids[i] for i in np.flatnonzero(~same)], unreadable)
 
         features = FeatureFile.write(version_folder(out, manifest["version"]), chunks())
@@ -114,7 +115,7 @@ def _begin(run: Run, out: Path) -> dict[str, Any]:
             raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
         if manifest["version"]:
             return manifest
-    elif any(not path.name.startswith(".") for path in out.iterdir()):
+    elif holds_files(out):
         raise TirgError(f"{out} holds other files. Give --out a new or empty folder.")
     manifest = {"model": run.digest(), "version": 0, "images": []}
     publish(out, manifest)

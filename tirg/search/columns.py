@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tirg.data.folders import IMAGE_COLUMNS, ImageFinder
-from tirg.data.rows import column_key, read_rows
+from tirg.data.folders import ImageFinder
+from tirg.data.rows import column_key, read_image_rows
 from tirg.errors import TirgError, suggest
 from tirg.types import Array
 
@@ -36,9 +36,8 @@ class Columns:
 
     @classmethod
     def read(cls, table: Path, image_column: str | None, root: Path, ids: list[str]) -> "Columns":
-        names = [image_column] if image_column else IMAGE_COLUMNS
-        rows, finder = read_rows(table, names), ImageFinder(root, ids)
-        image, cells, unmatched = rows.column(*names), dict[str, dict[str, str]](), []
+        rows, image = read_image_rows(table, image_column)
+        finder, cells, unmatched = ImageFinder(root, ids), dict[str, dict[str, str]](), []
         for row in rows.rows:
             if (id_ := finder.find(row.cells[image], rows.where(row))) is None:
                 unmatched.append(row.line)

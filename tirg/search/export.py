@@ -11,7 +11,7 @@ from tirg.data.rows import read_rows
 from tirg.data.triplets import SOURCE_COLUMNS, TEXT_COLUMNS
 from tirg.errors import TirgError
 from tirg.retrievers import Encoded, Retriever
-from tirg.types import Features, Request
+from tirg.types import Features
 
 FILES = {"gallery.npy", "queries.npy", "gallery.txt", "queries.jsonl", "gallery.faiss", "manifest.json"}
 
@@ -28,7 +28,7 @@ def own_queries(retriever: Retriever, file: Path, root: Path | None) -> tuple[Fe
     """Embed a file with the columns source and text. Sources are sought beside it, then below `root`."""
     rows = read_rows(file, SOURCE_COLUMNS)
     source, text = rows.column(*SOURCE_COLUMNS), rows.column(*TEXT_COLUMNS)
-    finder, pictures, requests = None, dict[Path, int](), []
+    finder, pictures = None, []
     for row in rows.rows:
         path = file.parent / row.cells[source].replace("\\", "/")
         if not path.is_file() and root:
@@ -36,9 +36,9 @@ def own_queries(retriever: Retriever, file: Path, root: Path | None) -> tuple[Fe
             path = root / (finder.find(row.cells[source], rows.where(row)) or row.cells[source])
         if not path.is_file():
             raise TirgError(f"{rows.where(row)}: there is no image {row.cells[source]!r}.")
-        requests.append(Request(pictures.setdefault(path, len(pictures)), row.cells[text]))
+        pictures.append(path)
     listed = [{"source": row.cells[source], "text": row.cells[text]} for row in rows.rows]
-    return retriever.encode(list(pictures), requests).queries, listed
+    return retriever.encode_queries(pictures, [query["text"] for query in listed]), listed
 
 
 def write_export(
