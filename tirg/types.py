@@ -40,6 +40,9 @@ class Query(NamedTuple):
     text: str
     target: str
 
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
+
 
 class Request(NamedTuple):
     """A query as a retriever sees it: a position among the pictures handed over, and the change."""

@@ -120,6 +120,11 @@ def test_triplets_that_are_linked_stay_on_one_side_and_none_is_lost(fashion, tmp
         "triplets.yaml", *TINY, f"data.file={file}", f"data.root={fashion}", f"output={tmp_path / 'run'}"
     )
     assert run.result.metrics["R@50"] == 100
+    # New rows that link the groups anew move training rows into the test split.
+    links = [f"{photos[n]},link,{photos[n + 1]}" for n in range(2, 119, 3)]
+    file.write_text("\n".join([file.read_text(), *links]))
+    with pytest.raises(tirg.TirgError, match="was trained on"):
+        tirg.evaluate(run)
 
 
 def test_triplets_that_are_all_linked_are_split_by_source(tmp_path):

@@ -41,6 +41,12 @@ def check_data(config: str | PathLike[str], *overrides: str) -> DataReport:
 
 def evaluate_run(run: Run, retriever: Retriever, benchmark: Benchmark, test: Loaded) -> Result:
     training = dict(run.training)
+    trained_on = set(training.pop("query_digests"))
+    if seen := [query for query in test.split.queries if trained_on and query.digest() in trained_on]:
+        raise TirgError(
+            f"The run was trained on {len(seen):,} of these test queries, such as {' → '.join(seen[0])}. "
+            "Restore the file that it was trained with, or train anew."
+        )
     skipped = {
         "training_images": training.pop("skipped_images"),
         "gallery_images": test.skipped_images,

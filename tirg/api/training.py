@@ -105,6 +105,8 @@ def _fit(
         "images": len(split.items),
         "validation_images": held_images,
         "skipped_images": loaded.skipped_images,
+        # Where no image belongs to one side, only the queries can show that a test is fair.
+        "query_digests": [q.digest() for q in loaded.split.queries if benchmark.splits_may_share_images],
         "processes": distributed.size(),
         "hardware": hardware,
         "versions": library_versions(),

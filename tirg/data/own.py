@@ -36,7 +36,7 @@ class OwnData(Benchmark):
         """The split of each group, given each row's group."""
         config = self.config
         if config.split_column is None:
-            # By a hash of its name alone, so that editing the file never moves a group across.
+            # By a hash of its name alone, so that the other groups have no say in its side.
             draws = {
                 g: int.from_bytes(sha256(f"{config.seed} {g}".encode()).digest()[:4]) / 2**32 for g in groups
             }
