@@ -1,0 +1,1 @@
+"""The mathematics of the classical methods. Nothing here knows a file, a label or a config."""

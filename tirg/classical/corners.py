@@ -1,0 +1,72 @@
+"""SIFT at Harris-Laplace points (Mikolajczyk and Schmid 2004), for a batch of images at once."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tirg.classical.descriptors import SPAN, Described, pyramid, sift
+
+_CELL = 4
+_SIDE = SPAN * _CELL
+_MARGIN = 4  # Pixels at each edge of a level in which no point is sought.
+_WEAKEST = 1e-9  # A corner of about 3% contrast.
+
+
+def harris_laplace(images: Tensor, count: int, step: float) -> Described:
+    """The `count` strongest corners of grey images, each at a scale where its Laplacian peaks.
+
+    The scales are `step` apart. The pyramid's pixels grow with them, which normalises the derivatives.
+    """
+    height, device = images.shape[2], images.device
+    levels = [_blur(level, 2) for level in pyramid(images, step, _SIDE)]
+    laplacians = [_laplacian(_blur(level, 4)) for level in levels]
+    responses = []
+    for number, level in enumerate(levels):
+        response = _corners(level)
+        for other in laplacians[max(0, number - 1) : number] + laplacians[number + 1 : number + 2]:
+            response *= laplacians[number] >= F.interpolate(other, level.shape[2:], mode="bilinear")
+        responses.append(response.flatten(1))
+    joined = torch.cat(responses, 1)
+    strengths, chosen = joined.topk(min(count, joined.shape[1]))
+
+    heights, widths = torch.tensor([level.shape[2:] for level in levels], device=device).T
+    ends, padded_areas = (heights * widths).cumsum(0), (heights + _SIDE) * (widths + _SIDE)
+    at = torch.bucketize(chosen, ends, right=True)
+    within = chosen - (ends - heights * widths)[at]
+    y, x = within // widths[at], within % widths[at]
+    # All levels lie in one row, so that one gather cuts every patch.
+    padded = torch.cat([F.pad(level, (_SIDE // 2,) * 4, "replicate").flatten(1) for level in levels], 1)
+    reach = torch.arange(_SIDE, device=device)
+    starts = (padded_areas.cumsum(0) - padded_areas)[at] + x
+    rows = starts[..., None] + (y[..., None] + reach) * (widths[at] + _SIDE)[..., None]
+    patches = padded.gather(1, (rows[..., None] + reach).flatten(1)).view(-1, 1, _SIDE, _SIDE)
+    places = torch.stack([(x + 0.5) / widths[at], (y + 0.5) / heights[at], _SIDE * height / heights[at]], 2)
+    return Described(sift(patches, _CELL).view(*chosen.shape, -1), places, strengths > _WEAKEST)
+
+
+def _blur(images: Tensor, passes: int) -> Tensor:
+    """A binomial filter: nearly a Gaussian whose variance is a quarter of the passes."""
+    images = F.pad(images, (passes // 2,) * 4, "replicate")
+    for _ in range(passes):
+        images = images[..., 1:, :] + images[..., :-1, :]
+        images = images[..., 1:] + images[..., :-1]
+    return images.div_(4**passes)
+
+
+def _laplacian(images: Tensor) -> Tensor:
+    p = F.pad(images, (1, 1, 1, 1), "replicate")
+    around = p[..., 1:-1, 2:] + p[..., 1:-1, :-2] + p[..., 2:, 1:-1] + p[..., :-2, 1:-1]
+    return around.sub_(images, alpha=4).abs_()
+
+
+def _corners(images: Tensor) -> Tensor:
+    """Harris's measure where it is the largest of its 3 × 3 neighbours, and 0 elsewhere."""
+    p = F.pad(images, (1, 1, 1, 1), "replicate")
+    dx, dy = p[..., 1:-1, 2:] - p[..., 1:-1, :-2], p[..., 2:, 1:-1] - p[..., :-2, 1:-1]
+    xx, yy, xy = _blur(torch.cat([dx * dx, dy * dy, dx * dy], 1), 6).div_(4).chunk(3, 1)
+    response = xx * yy - xy * xy - 0.04 * (xx + yy).square_()
+    best = F.pad(response, (1, 1, 1, 1))
+    best = best[..., 2:, :].maximum(best[..., 1:-1, :]).maximum(best[..., :-2, :])
+    best = best[..., 2:].maximum(best[..., 1:-1]).maximum(best[..., :-2])
+    inner = slice(_MARGIN, -_MARGIN)
+    return F.pad(response.mul_(response == best)[..., inner, inner], (_MARGIN,) * 4)

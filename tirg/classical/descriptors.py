@@ -1,0 +1,103 @@
+"""SIFT and colour descriptors on a dense grid, for a batch of images at once.
+
+A descriptor is 4 × 4 neighbouring cells. Pooling pixels into cells is a product with a banded matrix on
+either side, so each cell is computed once for the 16 descriptors that share it.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+SPAN = 5
+"""A descriptor's side, in cells: its four, and the half cell that they reach beyond on each side."""
+_ORIENTATIONS = 8
+_FLAT = 2e-3  # Below this mean gradient a patch is noise, which normalising would blow up.
+
+
+class Described(NamedTuple):
+    vectors: Tensor
+    """(images, points, dimensions)."""
+    places: Tensor
+    """(images, points, 3): x and y as shares of the width and height, and the patch's side in pixels."""
+    found: Tensor
+    """Bool, (images, points). An image with few interest points is padded."""
+
+
+def grey(pixels: Tensor) -> Tensor:
+    """From uint8 (images, height, width, 3) to (images, 1, height, width) in [0, 1]."""
+    return (pixels.float() @ torch.tensor([0.299, 0.587, 0.114], device=pixels.device).div(255))[:, None]
+
+
+def pyramid(images: Tensor, step: float, smallest: int) -> Iterator[Tensor]:
+    """The images, and then each time `step` smaller while they are `smallest` pixels or more each way."""
+    size = torch.tensor(images.shape[2:])
+    yield images
+    while (size := size / step).round().min() >= smallest:
+        images = F.interpolate(images, size.round().int().tolist(), mode="bilinear", antialias=True)
+        yield images
+
+
+def sift(images: Tensor, cell: int) -> Tensor:
+    """Upright RootSIFT of grey images, a cell apart: (images, rows, columns, 128). A flat patch gives 0."""
+    padded = F.pad(images, (1, 1, 1, 1), "replicate")[:, 0]
+    dx, dy = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2], padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
+    strength = torch.hypot(dx, dy).mul_(0.5)[..., None]
+    turn = torch.atan2(dy, dx).mul_(_ORIENTATIONS / (2 * math.pi)).add_(_ORIENTATIONS)[..., None]
+    lower = turn.long()
+    upper_share = turn.frac_().mul_(strength)
+    votes = images.new_zeros(*dx.shape, _ORIENTATIONS)
+    votes.scatter_(3, lower.bitwise_and_(_ORIENTATIONS - 1), strength.sub_(upper_share))
+    votes.scatter_(3, lower.add_(1).bitwise_and_(_ORIENTATIONS - 1), upper_share)
+    vectors = _windows(_pool(votes, cell))
+    textured = vectors.mean(3, keepdim=True) * _ORIENTATIONS > _FLAT
+    vectors = vectors.clamp_max_(0.2 * vectors.norm(dim=3, keepdim=True))
+    return vectors.mul_(textured / vectors.sum(3, keepdim=True).clamp_min_(1e-12)).sqrt_()
+
+
+def colour(images: Tensor, cell: int) -> Tensor:
+    """Each cell's mean and deviation of red, green and blue: (images, rows, columns, 96)."""
+    values = images.permute(0, 2, 3, 1)
+    mean, mean_square = _pool(values, cell), _pool(values.square(), cell)
+    return _windows(torch.cat([mean, (mean_square - mean.square()).clamp_min_(1e-4).sqrt_()], 3))
+
+
+def dense(describe: Callable[[Tensor, int], Tensor], images: Tensor, cell: int, scales: int) -> Described:
+    """`sift` or `colour` over a pyramid whose scales are √2 apart."""
+    side, (height, width) = SPAN * cell, images.shape[2:]
+    if min(height, width) < side:
+        images = F.interpolate(images, (max(height, side), max(width, side)), mode="bilinear")
+    vectors, places = [], []
+    for _, level in zip(range(scales), pyramid(images, math.sqrt(2), side), strict=False):
+        vectors.append(describe(level, cell).flatten(1, 2))
+        y, x = (_centres(length, cell).unfold(0, 4, 1).mean(1) / length for length in level.shape[2:])
+        places.append(torch.cartesian_prod(y, x, torch.tensor([side * height / level.shape[2]])))
+    where = torch.cat(places)[:, [1, 0, 2]].to(images.device).expand(len(images), -1, -1)
+    return Described(torch.cat(vectors, 1), where, torch.ones_like(where[..., 0], dtype=torch.bool))
+
+
+def _centres(length: int, cell: int) -> Tensor:
+    return torch.arange(1, length // cell) * cell + length % cell / 2
+
+
+@lru_cache(maxsize=256)
+def _shares(length: int, cell: int, device: torch.device) -> Tensor:
+    """(cells, pixels): a pixel is shared between its two nearest cells."""
+    distances = (torch.arange(length) + 0.5 - _centres(length, cell)[:, None]).abs()
+    return F.normalize((1 - distances / cell).clamp_min(0), 1).to(device)
+
+
+def _pool(maps: Tensor, cell: int) -> Tensor:
+    """From (images, height, width, channels) to (images, rows, columns, channels)."""
+    _, height, width, channels = maps.shape
+    rows = (_shares(height, cell, maps.device) @ maps.flatten(2)).unflatten(2, (width, channels))
+    return (rows.mT @ _shares(width, cell, maps.device).T).mT.contiguous()
+
+
+def _windows(cells: Tensor) -> Tensor:
+    channels = cells.shape[3]
+    return cells.flatten(2).unfold(2, 4 * channels, channels).unfold(1, 4, 1).mT.flatten(3).contiguous()

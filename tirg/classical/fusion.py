@@ -1,0 +1,81 @@
+"""Rules that fuse the probabilities of several concepts into one score.
+
+Each takes `weights` (queries, concepts) and a `table` (images, concepts), and gives (queries, images).
+A weight of 1 asks for a concept, -1 for its absence, and a fraction counts that much. Where a rule needs a
+set, a weight of a half or more is in it. An image that a rule leaves out scores -inf.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_SOME, _EVERY, _NEXT_LABEL = 0.5, 0.03, 0.75
+_TINY = 1e-7
+
+
+def _terms(weights: Tensor, table: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights of at least 0, with a column for each concept or absence that some query asks for."""
+    wanted, unwanted = (weights > 0).any(0), (weights < 0).any(0)
+    asked = torch.cat([weights[:, wanted], -weights[:, unwanted]], 1).relu()
+    return asked, torch.cat([table[:, wanted], 1 - table[:, unwanted]], 1)
+
+
+def _count(weights: Tensor, passing: Tensor) -> Tensor:
+    return (weights >= 0.5).float() @ passing.float().T
+
+
+def total(weights: Tensor, table: Tensor) -> Tensor:
+    asked, p = _terms(weights, table)
+    return asked @ p.T
+
+
+def filtered_total(weights: Tensor, table: Tensor) -> Tensor:
+    asked, p = _terms(weights, table)
+    return total(asked, p).masked_fill_(_count(asked, p > _SOME) == 0, -torch.inf)
+
+
+def product(weights: Tensor, table: Tensor) -> Tensor:
+    """As a geometric mean, which ranks alike and cannot underflow."""
+    asked, p = _terms(weights, table)
+    return (asked / asked.sum(1, keepdim=True).clamp_min(_TINY) @ p.clamp_min(_TINY).log().T).exp_()
+
+
+def filtered_product(weights: Tensor, table: Tensor) -> Tensor:
+    asked, p = _terms(weights, table)
+    return product(asked, p).masked_fill_(_count(asked, p <= _EVERY) > 0, -torch.inf)
+
+
+def minimum(weights: Tensor, table: Tensor) -> Tensor:
+    asked, p = _terms(weights, table)
+    lowest = table.new_ones(len(weights), len(table))
+    for members, column in zip((asked >= 0.5).T, p.T, strict=True):
+        lowest[members] = lowest[members].minimum(column)
+    return lowest
+
+
+def tiers(weights: Tensor, table: Tensor) -> Tensor:
+    """Images whose predicted labels are the query's come first, then those that miss one, and so on."""
+    ordered, order = table.sort(dim=1, descending=True, stable=True)
+    follows = (ordered[:, 1:] > _NEXT_LABEL * ordered[:, :-1]).cumprod(1).bool()
+    labels = torch.ones_like(table, dtype=torch.bool).scatter_(1, order[:, 1:], follows)
+    shared, size = _count(weights, labels), (weights >= 0.5).sum(1, keepdim=True)
+    equal = (shared == size) & (labels.sum(1) == size)
+    within = total(weights, table) / (1 + weights.abs().sum(1, keepdim=True))
+    return (shared - size + equal + within).masked_fill_(shared == 0, -torch.inf)
+
+
+def noisy_or(weights: Tensor, table: Tensor) -> Tensor:
+    asked, p = _terms(weights, table)
+    return (asked @ torch.log1p(-p.clamp_max(1 - _TINY)).T).expm1_().neg_()
+
+
+RULES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "sum": total,
+    "filtered-sum": filtered_total,
+    "product": product,
+    "filtered-product": filtered_product,
+    "minimum": minimum,
+    "tiers": tiers,
+    "noisy-or": noisy_or,
+}
