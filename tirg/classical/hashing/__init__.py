@@ -1,0 +1,1 @@
+"""Near-duplicate search: min-Hash, sim-min-Hash and partitioned sim-min-Hash (PsmH)."""

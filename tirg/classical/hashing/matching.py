@@ -1,0 +1,78 @@
+"""From meetings of sketches to the scores of pairs of images, and to what they share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tirg.classical.hashing.sketches import Meetings
+from tirg.types import Array
+
+_FARTHEST, _WIDTH = 20, 12.0  # Bits of 64. Unrelated features of one word are about 24 apart.
+_LOCATING_ROUNDS = 2
+
+
+class Matches(NamedTuple):
+    """Pairs of blocks, or of images, each once."""
+
+    first: Array
+    second: Array
+    scores: Array
+
+    def keep(self, wanted: Array) -> "Matches":
+        return Matches(*(column[wanted] for column in self))
+
+
+def summed(first: Array, second: Array, scores: Array) -> Matches:
+    pairs, which = np.unique(first << 32 | second, return_inverse=True)
+    return Matches(pairs >> 32, pairs & 2**32 - 1, np.bincount(which, scores, len(pairs)))
+
+
+def weighed(meetings: Meetings, by_similarity: bool) -> Matches:
+    """min-Hash counts a meeting as 1. sim-min-Hash counts how alike the chosen features are."""
+    if not by_similarity:
+        return Matches(meetings.first, meetings.second, np.ones(len(meetings.first)))
+    near = Matches(*meetings).keep(meetings.distances <= _FARTHEST)
+    return near._replace(scores=np.exp(-((near.scores / _WIDTH) ** 2)))
+
+
+def matching_blocks(parts: Iterable[Matches], side: int, low: float, high: float) -> Matches:
+    """Neighbours that match one block above `low` (T2) are merged; a match then needs `high` (T1)."""
+    blocks = summed(*map(np.concatenate, zip(*parts, strict=True)))
+    if side == 1:
+        return blocks
+    blocks = blocks.keep(blocks.scores >= low)
+    pairs, merged = blocks.first << 32 | blocks.second, blocks.scores.copy()
+    for numbers, unit in ((blocks.first, 2**32), (blocks.second, 1)):
+        row, column = np.divmod(numbers % side**2, side)
+        for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+            inside = (row + down >= 0) & (row + down < side) & (column + right >= 0) & (column + right < side)
+            wanted = pairs + (down * side + right) * unit
+            at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
+            merged += blocks.scores[at] * (inside & (pairs[at] == wanted))
+    return blocks.keep(merged >= high)
+
+
+def image_pairs(blocks: Matches, side: int) -> Matches:
+    return summed(blocks.first // side**2, blocks.second // side**2, blocks.scores)
+
+
+def shared_boxes(blocks: Matches, side: int, images: int) -> Array:
+    """(images, 4): around the blocks that match most often across each image's partners.
+
+    Counting again among the matches of those blocks alone suppresses background.
+    """
+    for _ in range(_LOCATING_ROUNDS):
+        votes = np.bincount(np.r_[blocks.first, blocks.second], minlength=images * side**2).reshape(
+            images, -1
+        )
+        often = 2 * votes >= votes.max(1, keepdims=True)
+        blocks = blocks.keep(often.ravel()[blocks.first] & often.ravel()[blocks.second])
+    columns, rows = (often.reshape(-1, side, side).any(axis) for axis in (1, 2))
+    ends = [
+        columns.argmax(1),
+        rows.argmax(1),
+        side - columns[:, ::-1].argmax(1),
+        side - rows[:, ::-1].argmax(1),
+    ]
+    return np.stack(ends, 1) / side

@@ -1,0 +1,66 @@
+"""From an image to its features: a visual word, a binary signature and a place for each."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tirg.classical.corners import harris_laplace
+from tirg.classical.descriptors import Described, grey
+from tirg.types import Array
+
+BITS = 128
+_STEP = 2 ** (1 / 3)
+_LARGEST_ZOOM = 2.5
+
+
+class Points(NamedTuple):
+    """One image's features."""
+
+    words: Array
+    signatures: Array
+    """uint64 (features, 2). The Hamming distance between two stands for the angle between descriptors."""
+    places: Array
+    """(features, 3): x, y and the patch's side, all as shares of the image's height."""
+    aspect: float
+    """Width over height."""
+
+
+def describe(pixels: Tensor, side: int, count: int) -> Described:
+    """Images are first brought to about side × side pixels, so that a shrunk copy shows the same corners."""
+    height, width = pixels.shape[1:3]
+    zoom = min(side / (height * width) ** 0.5, _LARGEST_ZOOM)
+    size = max(24, round(height * zoom)), max(24, round(width * zoom))
+    images = F.interpolate(grey(pixels), size, mode="bicubic", antialias=zoom < 1)
+    vectors, places, found = harris_laplace(images, count, _STEP)
+    return Described(vectors, places * torch.tensor([width / height, 1, 1 / size[0]]), found)
+
+
+class Dictionary(NamedTuple):
+    centres: Tensor
+    planes: Tensor
+    """(128, bits): a random rotation."""
+    medians: Tensor
+
+    @classmethod
+    def fit(cls, sample: Tensor, words: int, seed: int) -> "Dictionary":
+        from sklearn.cluster import MiniBatchKMeans
+
+        sample = sample if len(sample) else torch.zeros(1, BITS)  # Blank images have no features.
+        kmeans = MiniBatchKMeans(
+            min(words, len(sample)), init="random", n_init=1, max_iter=5, random_state=seed
+        )
+        centres = torch.tensor(kmeans.fit(sample.numpy()).cluster_centers_)
+        planes, _ = torch.linalg.qr(torch.randn(BITS, BITS, generator=torch.Generator().manual_seed(seed)))
+        return cls(centres, planes, (sample @ planes).median(0).values)
+
+    def points(self, described: Described, aspect: float) -> list[Points]:
+        vectors, places, found = described
+        words = F.linear(vectors, -2 * self.centres, self.centres.square().sum(1)).numpy().argmin(2)
+        bits = np.packbits((vectors @ self.planes > self.medians).numpy(), 2).view("<u8")
+        return [
+            Points(words[n, own], bits[n, own], places[n].numpy()[own], aspect)
+            for n, own in enumerate(found.numpy())
+        ]

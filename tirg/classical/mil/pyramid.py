@@ -1,0 +1,83 @@
+"""The pyramid match kernel (Grauman and Darrell 2007), as an inner product of sparse rows.
+
+A histogram intersection counts the slots that two bags share, where a bag with n instances in a bin
+fills that bin's first n slots. So a Gram matrix is one sparse product, and is positive semi-definite.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from tirg.classical.mil.bags import Bags
+from tirg.types import Array
+
+LEVELS = 4
+_SLOT, _OWNER = np.int64(0x1E3779B97F4A7C15), np.int64(0x2545F4914F6CDD1D)
+
+
+class Grids(NamedTuple):
+    """Several pyramids over standardised features. The kernel is their mean."""
+
+    axes: Array
+    """(pyramids, dimensions): the features that each one bins."""
+    shifts: Array
+    """Like `axes`, in finest bins. Without them, neighbours across an edge would never match."""
+    hashes: Array
+    """(pyramids, levels, dimensions): odd numbers that turn a bin's coordinates into one key."""
+
+    @classmethod
+    def draw(cls, features: int, pyramids: int, dimensions: int | None, rng: np.random.Generator) -> "Grids":
+        axes = np.array([rng.permutation(features)[:dimensions] for _ in range(pyramids)])
+        hashes = rng.integers(2**62, size=(pyramids, LEVELS, axes.shape[1])) * 2 + 1
+        return cls(axes, rng.uniform(0, 2**LEVELS, axes.shape), hashes)
+
+    def bins(self, instances: Array, pyramid: int) -> Array:
+        """The finest bins' coordinates. Their side grows with the dimensions, as distances do."""
+        side = self.axes.shape[1] / 8
+        return np.floor(instances[:, self.axes[pyramid]] / side + self.shifts[pyramid]).astype(np.int64)
+
+
+class Pyramids:
+    """The bags' slots. Those that are not among the `known` keys, where some are given, match nothing."""
+
+    def __init__(self, bags: Bags, grids: Grids, known: Array | None = None) -> None:
+        self._sizes, owners = bags.sizes, bags.owners
+        slots = np.empty((2, len(owners), grids.hashes[..., 0].size), np.int64)
+        for column, (pyramid, level) in enumerate(np.ndindex(grids.hashes.shape[:2])):
+            hashes = grids.hashes[pyramid, level]
+            keys = (grids.bins(bags.instances, pyramid) >> level) @ hashes + hashes[:1] * hashes[:1]
+            order = np.argsort(in_bag := keys + owners * _OWNER)
+            (firsts,) = np.nonzero(np.diff(in_bag[order], prepend=in_bag[order[0]] - 1))
+            counts = np.diff(firsts, append=len(order))
+            slots[0, order, column] = (
+                keys[order] + (np.arange(len(order)) - np.repeat(firsts, counts)) * _SLOT
+            )
+            slots[1, order, column] = keys[order] + np.repeat(counts - 1, counts) * _SLOT
+        self.known = np.unique(slots[0]) if known is None else known
+        # A match counts 1/2^level where it first appears, which is what these weights add up to.
+        weights = np.tile(0.5 ** np.arange(1, LEVELS + 1).clip(max=LEVELS - 1), len(grids.axes)) / len(
+            grids.axes
+        )
+        self._whole = self._matrix(slots[0], weights, bags.sizes)
+        self._last = self._matrix(slots[1], weights, np.ones_like(owners))
+        """For each instance, the slots that its bag loses with it."""
+
+    def rows(self, bags: Array, without: Array | None = None) -> csr_array:
+        """Unit rows whose inner products are the kernel. `without` leaves out an instance of each bag."""
+        rows = self._whole[bags] if without is None else self._whole[bags] - self._last[without]
+        return (rows / np.sqrt(np.maximum(self._sizes[bags] - (without is not None), 1))[:, None]).tocsr()
+
+    def project(self, weights: csr_array, without: Array) -> Array:
+        """`rows(every bag, without[:, c]) @ weights[:, c]` for every column c at once."""
+        chosen, where = np.unique(without, return_inverse=True)
+        lost = np.take_along_axis((self._last[chosen] @ weights).toarray(), where.reshape(without.shape), 0)
+        return ((self._whole @ weights).toarray() - lost) / np.sqrt(np.maximum(self._sizes - 1, 1))[:, None]
+
+    def _matrix(self, slots: Array, weights: Array, sizes: Array) -> csr_array:
+        columns = np.searchsorted(self.known, slots).clip(max=len(self.known) - 1).astype(np.int32)
+        values = (self.known[columns] == slots) * np.sqrt(weights, dtype=np.float32)
+        pointers = np.r_[0, np.cumsum(sizes) * slots.shape[1]].astype(np.int32)
+        matrix = csr_array((values.ravel(), columns.ravel(), pointers), (len(sizes), len(self.known)))
+        matrix.eliminate_zeros()
+        return matrix
