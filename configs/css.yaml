@@ -13,7 +13,7 @@ model:
   depths: [1, 1, 1, 1]
   stride: 16
   grid: 3  # The embedding keeps the scene's 3×3 layout.
-  dim: 768
+  heads: false  # And is the cells themselves, so that one thing's change moves one part of it.
   text_dim: 64
   dropout: 0
   composer: tirg-conv
@@ -26,6 +26,8 @@ train:
   batch: 12
   edits: 14  # Edits of one scene are each other's hardest negatives.
   popularity: 1
+  flip: true
+  recolour: 0.25  # Or colour would stand in for shape, since each shape has its own colours in training.
   lr: 2.0e-3
   backbone_lr: 2
   embedding_lr: 25

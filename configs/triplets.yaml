@@ -19,7 +19,7 @@ train:
   batch: 32
   edits: 1  # Raise it if a source has several rows: it is then encoded once for all of them.
   popularity: 1
-  flip: false  # Safe to turn on if no text says left or right.
+  flip: false  # Safe to turn on unless the photos hold writing.
   lr: 2.0e-3
   backbone_lr: 0.1
   embedding_lr: 15

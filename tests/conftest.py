@@ -1,3 +1,4 @@
+import functools
 import logging
 import shutil
 import sys
@@ -48,6 +49,29 @@ def mitstates(tmp_path_factory):
 @pytest.fixture(scope="session")
 def css(tmp_path_factory):
     return fixtures.write_css(tmp_path_factory.mktemp("css"))
+
+
+@pytest.fixture(scope="session")
+def classes(tmp_path_factory):
+    return fixtures.write_classes(tmp_path_factory.mktemp("classes"))
+
+
+@pytest.fixture(scope="session")
+def siglip(tmp_path_factory):
+    return fixtures.write_hub_model(tmp_path_factory.mktemp("siglip"), "siglip")
+
+
+@pytest.fixture(scope="session")
+def classical(fashion, tmp_path_factory):
+    """Gives a small run of a classical retriever on the generated Fashion200k layout, fitted only once."""
+
+    @functools.cache
+    def run(name):
+        where = f"data.root={fashion}", f"output={tmp_path_factory.mktemp(name) / name}"
+        small = "data.image_size=32", *fixtures.SMALL.get(name, ())
+        return tirg.train("fashion200k.yaml", f"retriever={name}", *small, *where)
+
+    return run
 
 
 @pytest.fixture

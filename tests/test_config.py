@@ -50,7 +50,7 @@ def test_either_budget_replaces_the_other():
         (["train.step=5"], "Did you mean train.steps?"),
         (["composer=concat"], "Did you mean model.composer?"),
         (["model.composer=tirgconv"], "Did you mean tirg-conv?"),
-        (["data.name=fashion"], "Did you mean fashion200k?"),
+        (["data.name=fashion200"], "Did you mean fashion200k?"),
         (["train.steps=many"], "train.steps=many"),
         (["train.lr=nan"], "train.lr=nan"),
         (["loss.k=1"], "loss.k=1"),

@@ -1,5 +1,6 @@
 """The manual is run. Generated photos stand in for the reader's, and every training is cut to a few steps."""
 
+import json
 import re
 import shlex
 import shutil
@@ -7,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-import tirg.api.training
-from tests.fixtures import ROOT, TINY
+from tests import fixtures
+from tests.fixtures import ROOT, SMALL, TINY
 from tirg.config import Config, load_config
 from tirg.config.loading import flatten
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md"]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "datasets/README.md"]
+BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SHIMS = {"python train.py": "tirg train", "python eval.py": "tirg eval"}
 
 
@@ -22,7 +23,7 @@ def key_table():
     for key, default in flatten(Config.model_construct()).items():
         section, _, name = key.rpartition(".")
         field = (Config.model_fields[section].annotation if section else Config).model_fields[name]
-        shown = "" if default in (None, []) else f"`{str(default).lower()}`"
+        shown = "" if default in (None, []) else f"`{json.dumps(default).replace(chr(34), '')}`"
         lines.append(f"| `{key}` | {shown} | {field.description} |")
     return "\n".join(lines)
 
@@ -38,7 +39,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.fixture
-def reader(fashion, mitstates, table, trained, tmp_path, monkeypatch):
+def reader(fashion, mitstates, table, trained, classes, siglip, tmp_path, monkeypatch):
     """A folder with the files that the manual speaks of."""
     shutil.copytree(fashion, tmp_path / "datasets/fashion200k")
     shutil.copytree(mitstates, tmp_path / "datasets/mitstates")
@@ -52,13 +53,27 @@ def reader(fashion, mitstates, table, trained, tmp_path, monkeypatch):
     rows = [f"train/red-bar-{n},in blue,train/blue-bar-{n}" for n in range(10)]
     rows += [f"test/red-{s}-{n},in blue,test/blue-{s}-{n}" for s in ("bar", "disc") for n in range(5)]
     (tmp_path / "shop/edits.csv").write_text("\n".join(["source,text,target", *rows]))
+    for name in ("corel", "buildings"):
+        shutil.copytree(classes, tmp_path / "datasets" / name)
+    fixtures.write_voc(tmp_path / "datasets/VOC2007")
+    fixtures.write_cirr(tmp_path / "datasets/cirr")
+    fixtures.write_bags(tmp_path / "musk1.data")
+    shutil.copytree(siglip, tmp_path / "google/siglip-base-patch16-224")
 
     def cut_short(source, overrides):
-        if load_config(source, overrides).retriever != "neural":
-            return load_config(source, overrides)
-        return load_config(source, [*(o for o in overrides if "minutes" not in o), *TINY, "data.scenes=4"])
+        config = load_config(source, overrides)
+        small = [*SMALL.get(config.retriever, ()), *["data.pool=6"] * bool(config.data.pool)]
+        if config.retriever == "neural":
+            small = (
+                ["train.batch=8", "train.steps=3"] * (config.train.steps != 0)
+                if config.model.frozen
+                else TINY
+            )
+        kept = [override for override in overrides if "minutes" not in override]
+        return load_config(source, [*kept, *small, "data.image_size=32", "data.scenes=4"])
 
-    monkeypatch.setattr(tirg.api.training, "load_config", cut_short)
+    for module in ("training", "comparing"):
+        monkeypatch.setattr(f"tirg.api.{module}.load_config", cut_short)
     monkeypatch.setattr("uvicorn.Server.run", lambda _, sockets: sockets[0].close())
     monkeypatch.setattr("socket.socket.bind", lambda *_: None)
     monkeypatch.setattr("socket.socket.listen", lambda *_: None)
@@ -73,7 +88,7 @@ def test_commands_and_snippets_run(page, reader, cli):
     """Blocks marked `console` install, launch several processes or take timings, and are not run here."""
     names = {}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if module := re.match(r"# (\w+\.py)\n", code):
+        if module := re.match(r"# (\w+\.(?:py|yaml))\n", code):
             Path(module[1]).write_text(code)
         elif language == "python":
             exec(code, names)

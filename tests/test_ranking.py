@@ -8,7 +8,8 @@ from tirg.ranking import rank, tie_breakers
 
 
 def ranked(scores, excluded, ties, depth):
-    return rank(lambda rows: torch.tensor(scores[rows], dtype=torch.float32), excluded, ties, depth)
+    scores = np.where(excluded[:, None] == np.arange(scores.shape[1]), -np.inf, scores)
+    return rank(lambda rows: torch.tensor(scores[rows], dtype=torch.float32), len(scores), ties, depth)
 
 
 @pytest.mark.parametrize("gallery", [1, 7, 50, 51, 1003, 2500])

@@ -7,6 +7,8 @@ from tirg.errors import TirgError
 
 if TYPE_CHECKING:
     from tirg.api import (
+        Comparison,
+        Duplicates,
         Hits,
         Index,
         Indexed,
@@ -14,13 +16,18 @@ if TYPE_CHECKING:
         Result,
         Trained,
         check_data,
+        compare,
+        duplicates,
         evaluate,
         export,
         index,
+        sweep,
         train,
     )
 
 __all__ = [
+    "Comparison",
+    "Duplicates",
     "Hits",
     "Index",
     "Indexed",
@@ -29,9 +36,12 @@ __all__ = [
     "TirgError",
     "Trained",
     "check_data",
+    "compare",
+    "duplicates",
     "evaluate",
     "export",
     "index",
+    "sweep",
     "train",
 ]
 

@@ -92,7 +92,7 @@ def reading(path: Path) -> Iterator[None]:
     """Turns the errors of reading one of our own files into a message that names it."""
     try:
         yield
-    except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise TirgError(f"{path} is missing or damaged ({error}). Restore it from a copy.") from error
 
 
@@ -114,10 +114,10 @@ def read_manifest(path: Path, kind: str, newest: int, keys: set[str]) -> dict[st
     return manifest
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
-    """The tensors and the notes that `write_tensors` stored."""
+def read_tensors(path: Path, mapped: bool = False) -> tuple[dict[str, Tensor], Any]:
+    """The tensors and the notes that `write_tensors` stored. `mapped` ones are read only as they are used."""
     with reading(path), safetensors.safe_open(path, "pt") as file:
-        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        tensors = {name: file.get_tensor(name).to(copy=not mapped) for name in file.keys()}  # noqa: SIM118
         return tensors, json.loads((file.metadata() or {}).get("notes", ""))
 
 

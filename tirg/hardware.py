@@ -15,8 +15,10 @@ class Hardware(NamedTuple):
     device: torch.device
     dtype: torch.dtype
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+    def autocast(self, wanted: bool = True) -> torch.autocast:
+        return torch.autocast(
+            self.device.type, torch.bfloat16, enabled=wanted and self.dtype == torch.bfloat16
+        )
 
     def describe(self) -> dict[str, Any]:
         cuda = self.device.type == "cuda"
@@ -36,7 +38,7 @@ def choose_hardware(config: Config) -> Hardware:
 
 
 def library_versions() -> dict[str, str]:
-    names = ("tirg", "torch", "timm", "numpy", "pillow")
+    names = ("tirg", "torch", "timm", "numpy", "pillow", "scikit-learn")
     return {"python": platform.python_version()} | {name: version(name) for name in names}
 
 

@@ -1,17 +1,21 @@
 """Progress bars. Only the first process draws them."""
 
 import sys
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
 from tirg import distributed
 
+T = TypeVar("T")
+CHUNK = 512
 
-def progress_bar(doing: str, images: int) -> "tqdm[Any]":
+
+def progress_bar(doing: str, total: int, unit: str = "images") -> "tqdm[Any]":
     """It appears on a terminal only, after a second, and leaves nothing behind."""
     hidden = None if distributed.is_main() else True
-    return tqdm(desc=doing, total=images, unit=" images", delay=1, leave=False, disable=hidden)
+    return tqdm(desc=doing, total=total, unit=f" {unit}", delay=1, leave=False, disable=hidden)
 
 
 def training_bar(spent: float) -> "tqdm[Any]":
@@ -26,3 +30,10 @@ def training_bar(spent: float) -> "tqdm[Any]":
         maxinterval=seconds,
         miniters=0,
     )
+
+
+def in_chunks(doing: str, images: Sequence[T]) -> Iterator[Sequence[T]]:
+    with progress_bar(doing, len(images)) as bar:
+        for start in range(0, len(images), CHUNK):
+            yield (chunk := images[start : start + CHUNK])
+            bar.update(len(chunk))

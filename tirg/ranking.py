@@ -1,4 +1,4 @@
-"""From scores to rankings: blocks, exclusions and ties, for every retriever."""
+"""From scores to rankings: blocks, images left out and ties, for every retriever."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -20,25 +20,23 @@ def tie_breakers(ids: Iterable[str], seed: int = 0) -> Array:
     return (np.frombuffer(b"".join(digests), "<u8") >> 2).astype(np.int64)
 
 
-def rank(score: Callable[[slice], Tensor], excluded: Array, ties: Array, depth: int) -> Ranking:
+def rank(score: Callable[[slice], Tensor], count: int, ties: Array, depth: int) -> Ranking:
     """The best `depth` images for each query.
 
     Args:
-        score: gives a fresh float32 block, (queries, gallery), for a slice of the queries.
-        excluded: for each query, the gallery position to leave out, or -1.
+        score: gives a float32 block, (queries, gallery), for a slice of the queries.
+        count: how many queries there are.
         ties: the gallery's `tie_breakers`; the smaller one ranks first.
         depth: cut to the gallery's size where it is larger.
 
     An image whose score is -inf is not ranked.
     """
-    count, depth = len(excluded), min(depth, len(ties))
+    depth = min(depth, len(ties))
     ranking = Ranking(np.empty((count, depth), np.int64), np.empty((count, depth), np.float32))
     step = max(_BLOCK_ROWS, _BLOCK_SCORES // max(1, len(ties)))
     for start in range(0, count, step):
         rows = slice(start, min(start + step, count))
         block = score(rows)
-        (asking,) = np.nonzero(excluded[rows] >= 0)
-        block[asking, excluded[rows][asking]] = -torch.inf
         positions, scores = _best(block, torch.from_numpy(ties).to(block.device), depth)
         order = np.lexsort((ties[positions], -scores))
         ranking.positions[rows] = np.take_along_axis(positions, order, 1)

@@ -39,12 +39,21 @@ RETRIEVERS = Registry(
     "tirg.retrievers:Retriever",
     {
         "neural": "tirg.retrievers.neural:NeuralRetriever",
+        "fisher-svm": "tirg.retrievers.fisher:FisherRetriever",
+        "mil-svm": "tirg.retrievers.mil:MilRetriever",
+        "min-hash": "tirg.retrievers.min_hash:MinHashRetriever",
+        "curvelet": "tirg.retrievers.curvelet:CurveletRetriever",
         "random": "tirg.retrievers.random:RandomRetriever",
     },
 )
 
-SECTIONS = {"neural": ("model", "loss", "train")}
-"""The config sections that belong to one retriever."""
+SECTIONS = {
+    "neural": ("model", "loss", "train"),
+    "fisher-svm": ("concepts", "fisher"),
+    "mil-svm": ("concepts", "mil"),
+    "min-hash": ("hashing",),
+}
+"""The config sections that only some retrievers read."""
 
 BENCHMARKS = Registry(
     "data.name",
@@ -56,6 +65,12 @@ BENCHMARKS = Registry(
         "css-generated": "tirg.data.css.generated:GeneratedCss",
         "table": "tirg.data.table:Table",
         "triplets": "tirg.data.triplets:Triplets",
+        "folders": "tirg.data.classes:ClassFolders",
+        "voc": "tirg.data.voc:Voc",
+        "bags": "tirg.data.bags:BagFile",
+        "fashioniq": "tirg.data.fashioniq:FashionIq",
+        "cirr": "tirg.data.cirr:Cirr",
+        "none": "tirg.data.nothing:Nothing",
     },
 )
 
@@ -72,5 +87,12 @@ COMPOSERS = Registry(
         "image-only": "tirg.models.composers.single:ImageOnly",
         "text-only": "tirg.models.composers.single:TextOnly",
         "concat": "tirg.models.composers.concat:Concat",
+        "show-and-tell": "tirg.models.composers.show_and_tell:ShowAndTell",
+        "parameter-hashing": "tirg.models.composers.parameter_hashing:ParameterHashing",
+        "relationship": "tirg.models.composers.relationship:Relationship",
+        "mrn": "tirg.models.composers.mrn:Mrn",
+        "film": "tirg.models.composers.film:Film",
+        "combiner": "tirg.models.composers.combiner:Combiner",
+        "sum": "tirg.models.composers.weighted_sum:Sum",
     },
 )

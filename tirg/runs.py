@@ -1,6 +1,7 @@
 """A run folder: what is in it, and who may write to it."""
 
 import hashlib
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,10 +9,20 @@ from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
-from tirg.artifacts import holds_files, locked, read_json, read_manifest, reading, write_bytes, write_json
-from tirg.config import Config, changed_keys, dump_config, load_config
+from tirg.artifacts import (
+    holds_files,
+    locked,
+    read_json,
+    read_manifest,
+    reading,
+    write_bytes,
+    write_json,
+    writing,
+)
+from tirg.config import Config, FeedbackConfig, changed_keys, dump_config, load_config
+from tirg.config.loading import flatten, is_read_by
 from tirg.errors import TirgError
-from tirg.registry import is_import_path
+from tirg.registry import SECTIONS, is_import_path
 from tirg.retrievers import Retriever, create_retriever
 from tirg.training.checkpoint import CHECKPOINT
 
@@ -21,8 +32,15 @@ MANIFEST, CONFIG, MODEL, TEXTS = "run.json", "config.yaml", "model", "texts.json
 # Keys that say where and how fast a run is computed, and not what.
 _CIRCUMSTANCES = {"output", "device", "precision", "data.root", "data.file", "data.workers", "data.cache_gb"}
 _FREE_ON_RESUME = _CIRCUMSTANCES | {"train.save_every", "eval.after_training"}
-_FREE_AFTER_TRAINING = _CIRCUMSTANCES - {"output"} | {
-    f"data.{key}" for key in ("name", "source", "scenes", "skip_bad_images", "test_wordings")
+_QUERY_TIME = ("concepts.rule", "hashing.t1", "hashing.t2")
+_FREE_AFTER_TRAINING = {
+    *_QUERY_TIME,
+    *(_CIRCUMSTANCES - {"output"}),
+    *(f"data.{key}" for key in ("name", "source", "scenes", "skip_bad_images", "test_wordings")),
+    *(f"data.{key}" for key in ("task", "combined", "keep_source", "gallery", "captions", "part")),
+    *(f"mil.{key}" for key in ("methods", "labels", "runs", "repeats")),
+    *(f"feedback.{key}" for key in FeedbackConfig.model_fields),
+    *(f"hashing.{key}" for key in ("threshold", "compared")),
 }
 
 
@@ -34,6 +52,8 @@ class Run:
     config: Config
     training: dict[str, Any]
     """What fitting reported, with the data and the hardware that it had."""
+    trained_on: str = ""
+    """The training split's fingerprint."""
 
     def retriever(self) -> Retriever:
         retriever = create_retriever(self.config)
@@ -44,29 +64,59 @@ class Run:
         """A sample of the texts that it was trained on."""
         return read_json(self.folder / TEXTS)
 
+    def recipe(self) -> str:
+        """Equal for runs that differ only in their seed, and in where they were computed."""
+        values, unused = flatten(self.config), _FREE_ON_RESUME | {"seed"}
+        return repr(
+            [
+                self.trained_on,
+                *(v for k, v in values.items() if k not in unused and is_read_by(k, self.config.retriever)),
+            ]
+        )
+
+    def query_settings(self) -> dict[str, Any]:
+        """What may change after training, and changes a ranking."""
+        return {
+            k: v
+            for k, v in flatten(self.config).items()
+            if k in _QUERY_TIME and is_read_by(k, self.config.retriever)
+        }
+
     def digest(self) -> str:
         """Equal for two runs exactly when they encode alike."""
-        config = self.config
-        digest = hashlib.sha256(
-            repr((config.retriever, config.seed, config.data.image_size, config.data.resize)).encode()
+        sections = (
+            "seed",
+            "data.image_size",
+            "data.resize",
+            "retriever",
+            *SECTIONS.get(self.config.retriever, ()),
         )
+        values = flatten(self.config).items()
+        settings = [
+            v for k, v in values if k.startswith(sections) and k not in _FREE_AFTER_TRAINING | _FREE_ON_RESUME
+        ]
+        digest = hashlib.sha256(repr(settings).encode())
         for file in self._model_files():
-            with reading(file):
-                digest.update(file.read_bytes())
+            with reading(file), file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
         return digest.hexdigest()[:16]
 
     def copy_model(self, to: Path) -> None:
         """Make `to` a run as well, without this one's results and events."""
         for file in [*self._model_files(), *(self.folder / name for name in (CONFIG, TEXTS, MANIFEST))]:
-            with reading(file):
-                write_bytes(to / file.relative_to(self.folder), file.read_bytes())
+            with (
+                reading(file),
+                file.open("rb") as content,
+                writing(to / file.relative_to(self.folder)) as copy,
+            ):
+                shutil.copyfileobj(content, copy)
 
     def _model_files(self) -> list[Path]:
         return sorted(file for file in (self.folder / MODEL).rglob("[!.]*") if file.is_file())
 
 
 def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
-    """Overrides may choose the data and the hardware. The model is what it was trained as."""
+    """Overrides may choose the data, the protocol and the hardware. The model is what it was trained as."""
     manifest = _manifest(folder)
     if code := next((file for file in folder.rglob("*") if file.name.endswith(tuple(all_suffixes()))), None):
         _refuse_own_classes(folder, code)
@@ -81,7 +131,7 @@ def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
         raise TirgError(
             f"{', '.join(sorted(fixed))} cannot change after training. These can: {', '.join(sorted(free))}."
         )
-    return Run(folder, config, manifest["training"])
+    return Run(folder, config, manifest["training"], manifest["data"])
 
 
 def _refuse_own_classes(folder: Path, code: Path) -> None:
@@ -116,12 +166,15 @@ class RunWriter:
         if self._manifest is None:
             # The manifest first: whatever a kill leaves behind is then known to be a run's.
             write_json(self.folder / MANIFEST, {"format": FORMAT, "data": fingerprint, "training": None})
-        elif self._manifest["data"] != fingerprint:
+        self.require_same_data(fingerprint)
+        write_bytes(self.folder / CONFIG, dump_config(self.config).encode())
+
+    def require_same_data(self, fingerprint: str) -> None:
+        if self._manifest and self._manifest["data"] != fingerprint:
             raise TirgError(
                 f"The training images, labels or queries have changed since {self.folder} began. "
                 "Restore them, or set another output=."
             )
-        write_bytes(self.folder / CONFIG, dump_config(self.config).encode())
 
     def finish(self, retriever: Retriever, training: dict[str, Any], texts: list[str]) -> None:
         write_json(self.folder / TEXTS, texts)

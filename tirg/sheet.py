@@ -3,18 +3,21 @@
 import io
 import textwrap
 from collections.abc import Sequence
+from itertools import starmap, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 from tirg.artifacts import write_bytes
 from tirg.data.images import read_image
-from tirg.types import Picture
+from tirg.types import Box, Picture
 
 _SIDE, _GAP, _TEXT_WIDTH, _HEADER = 120, 12, 170, 34
-_PER_LINE, _MOST = 10, 200
-_INK, _FAINT, _HIT = "#1f2328", "#656d76", "#1a9c47"
+MOST = 200
+"""Pictures that are worth drawing."""
+_PER_LINE = 10
+_INK, _FAINT, _HIT, _REGION = "#1f2328", "#656d76", "#1a9c47", "#f0208a"
 
 
 class Row(NamedTuple):
@@ -22,22 +25,34 @@ class Row(NamedTuple):
     text: str
     results: Sequence[Picture]
     hits: Sequence[bool]
+    boxes: Sequence[Box] = ()
+    """A region to outline in each result, or in none."""
+    source_box: Box | None = None
 
     @classmethod
-    def wrapped(cls, source: Picture | None, text: str, results: Sequence[Picture]) -> list["Row"]:
+    def wrapped(
+        cls, source: Picture | None, text: str, results: Sequence[Picture], boxes: Sequence[Box]
+    ) -> list["Row"]:
         """One query's first results, over as many lines as they need."""
-        lines = [
-            results[start : start + _PER_LINE] for start in range(0, min(len(results), _MOST) or 1, _PER_LINE)
-        ]
+        lines = [slice(start, start + _PER_LINE) for start in range(0, len(results) or 1, _PER_LINE)]
         return [
-            cls(None if n else source, "" if n else text, line, [False] * len(line))
+            cls(
+                None if n else source,
+                "" if n else text,
+                results[line],
+                [False] * len(results[line]),
+                boxes[line],
+            )
             for n, line in enumerate(lines)
         ]
 
 
 def draw_sheet(title: str, rows: Sequence[Row]) -> Image.Image:
     """A line for each query: its source, its text, and its results from the best on. Hits are framed."""
-    thumbnails = [[_thumbnail(picture) for picture in (row.source, *row.results)] for row in rows]
+    thumbnails = [
+        list(starmap(_thumbnail, zip_longest((row.source, *row.results), (row.source_box, *row.boxes))))
+        for row in rows
+    ]
     width, height = (max(image.size[axis] for line in thumbnails for image in line) + _GAP for axis in (0, 1))
     columns = max(map(len, thumbnails))
     sheet = Image.new("RGB", (_GAP + _TEXT_WIDTH + columns * width, _HEADER + len(rows) * height), "white")
@@ -63,7 +78,12 @@ def write_sheet(path: Path, sheet: Image.Image) -> None:
     write_bytes(path, buffer.getvalue())
 
 
-def _thumbnail(picture: Picture | None) -> Image.Image:
+def _thumbnail(picture: Picture | None, box: Box | None) -> Image.Image:
     if picture is None:
         return Image.new("RGB", (1, 1), "white")
-    return ImageOps.contain(read_image(picture, (_SIDE, _SIDE)), (_SIDE, _SIDE))
+    image = read_image(picture, (_SIDE, _SIDE))
+    image = image.resize([max(1, round(side * _SIDE / max(image.size))) for side in image.size])
+    if box is not None:
+        corners = [share * (side - 1) for share, side in zip(box, image.size * 2, strict=True)]
+        ImageDraw.Draw(image).rectangle(corners, None, _REGION, 2)
+    return image

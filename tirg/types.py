@@ -20,6 +20,9 @@ Features: TypeAlias = Array
 Picture: TypeAlias = Path | bytes | Callable[[], Image]
 """An image file, its content, or a function that draws the image."""
 
+Box: TypeAlias = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of a picture's width and height."""
+
 
 class Item(NamedTuple):
     """One image of a benchmark."""
@@ -31,6 +34,12 @@ class Item(NamedTuple):
     """Images of one group (a product, a scene) stay on one side of the validation cut."""
     source_picture: Picture | None = None
     """What a query shows in place of `picture`: the flat drawing in CSS 2D→3D."""
+    concepts: tuple[str, ...] | None = None
+    """What a classifier may learn that it shows. By default, the label's words."""
+    doubtful: tuple[str, ...] = ()
+    """Concepts for which it counts neither way: VOC's `difficult`."""
+    categories: tuple[str, ...] = ()
+    """The galleries that it belongs to, where a split has several."""
 
 
 class Query(NamedTuple):
@@ -39,9 +48,20 @@ class Query(NamedTuple):
     source: str
     text: str
     target: str
+    """Empty where a test server keeps the answers."""
+    category: str = ""
+    """The one gallery that it searches, where a split has several."""
+    subset: tuple[str, ...] = ()
+    """The IDs among which it is ranked a second time, for CIRR's Recall_subset."""
+    name: str = ""
+    """What a test server knows it by."""
+
+    def fields(self) -> list[Any]:
+        """Those that every query has, and the others that are set."""
+        return [*self[:3], *filter(None, self[3:])]
 
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
+        return hashlib.sha256(json.dumps(self.fields()).encode()).hexdigest()[:16]
 
 
 class Request(NamedTuple):
@@ -76,12 +96,14 @@ class Split:
     items: list[Item]
     queries: list[Query] = field(default_factory=list)
     rule: EditRule | None = None
+    grammar: str = "words"
+    """How texts speak of concepts: by their `words`, or as CSS does of `scenes`."""
 
     def keep(self, wanted: Callable[[Item], bool]) -> Split:
         """The wanted images, and the queries that still have their source and a target."""
         items = [item for item in self.items if wanted(item)]
         ids, labels = {item.id for item in items}, {item.label for item in items}
-        queries = [q for q in self.queries if q.source in ids and q.target in labels]
+        queries = [q for q in self.queries if q.source in ids and (q.target in labels or not q.target)]
         return replace(self, items=items, queries=queries)
 
     def pictures(self, sources: Iterable[str]) -> tuple[list[Picture], dict[str, int]]:
@@ -97,8 +119,9 @@ class Split:
 
     def fingerprint(self) -> str:
         """A digest of the IDs, labels and queries. It ignores the images' order and folder."""
-        gallery = sorted((item.id, item.label) for item in self.items)
-        return hashlib.sha256(json.dumps([gallery, self.queries]).encode()).hexdigest()[:16]
+        gallery = sorted((item.id, item.label, *item.categories) for item in self.items)
+        queries = [query.fields() for query in self.queries]
+        return hashlib.sha256(json.dumps([gallery, queries]).encode()).hexdigest()[:16]
 
 
 class Ranking(NamedTuple):

@@ -10,7 +10,7 @@ def test_each_test_image_is_asked_for_every_other_adjective_of_its_noun(mitstate
     assert len(TEST_NOUNS) == 49
     assert {item.group for item in train.items} == {"box", "ball", "stick"}
     assert (len(test.items), len(test.queries)) == (18, 36)
-    asked = [query[1:] for query in test.queries if query.source == "images/red fan/0.jpg"]
+    asked = [query[1:3] for query in test.queries if query.source == "images/red fan/0.jpg"]
     assert asked == [("blue", "blue fan"), ("green", "green fan")]
 
 

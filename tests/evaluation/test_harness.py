@@ -9,7 +9,7 @@ from PIL import Image
 from tirg.config import DataConfig, load_config
 from tirg.data.css.generated import GeneratedCss
 from tirg.data.mitstates import MitStates
-from tirg.evaluation.harness import evaluate
+from tirg.evaluation.protocols.recall import evaluate
 from tirg.retrievers import Encoded, create_retriever
 from tirg.runs import open_run
 from tirg.types import Item, Query, Split
@@ -17,6 +17,11 @@ from tirg.types import Item, Query, Split
 
 class Nearest:
     """A picture is a number, and a text is how much to add to it."""
+
+    config = load_config("demo.yaml")
+
+    def locate(self, query, pictures):
+        return []
 
     def encode(self, pictures, requests):
         return Encoded(

@@ -7,19 +7,35 @@ from tirg.registry import COMPOSERS
 
 def build(name):
     torch.manual_seed(0)
-    composer = COMPOSERS.load(name)(6, ModelConfig(text_dim=4)).eval()
+    composer = COMPOSERS.load(name)(6, ModelConfig(dim=6, text_dim=4)).eval()
     image = torch.randn(5, 6, 3, 2) if composer.takes_map else torch.randn(5, 6)
-    return composer, image, torch.randn(5, 4)
+    return composer, image, torch.randn(5, 3, 4) if composer.takes_words else torch.randn(5, 4)
 
 
 @pytest.mark.parametrize("name", COMPOSERS)
 def test_contract(name):
     composer, image, text = build(name)
     query = composer(image, text)
-    assert query.shape == image.shape
+    assert query.shape in (image.shape, (5, 6))
     torch.testing.assert_close(composer(image[:1], text[:1]), query[:1])
     assert torch.equal(composer(image + 1, text), query) == (name == "text-only")
     assert torch.equal(composer(image, text + 1), query) == (name == "image-only")
+    if weights := list(composer.train().parameters()):
+        (composer(image, text) * torch.randn_like(query)).sum().backward()
+        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in weights)
+
+
+def test_show_and_tell_stops_at_the_end_of_a_text():
+    composer, image, words = build("show-and-tell")
+    padded = torch.cat([words, torch.zeros(5, 2, 4)], 1)
+    torch.testing.assert_close(composer(image, padded), composer(image, words))
+
+
+def test_parameter_hashing_applies_the_hashed_matrix():
+    composer, image, text = build("parameter-hashing")
+    matrices = composer.candidates(text)[:, composer.picks].view(5, *composer.signs.shape) * composer.signs
+    expected = composer.after((matrices @ composer.before(image)[..., None])[..., 0])
+    torch.testing.assert_close(composer(image, text), expected)
 
 
 @pytest.mark.parametrize("form", ["", "-conv"])

@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from tirg.models.text_encoder import TextEncoder
+from tirg.config import ModelConfig
+from tirg.models.text_encoder import Lstm
 from tirg.models.vocabulary import Vocabulary, words
 
 
@@ -24,7 +25,7 @@ def test_words(text, expected):
 def test_padding_and_company_never_change_an_embedding():
     torch.manual_seed(0)
     texts = ["red", "make the red cube blue", "", "red", "Red, please!", "blue cube"]
-    encoder = TextEncoder(Vocabulary.of(texts[:2]), 8, dropout=0.1).eval()
+    encoder = Lstm(Vocabulary.of(texts[:2]), ModelConfig(text_dim=8)).eval()
     together = encoder(texts)
     torch.testing.assert_close(together, torch.cat([encoder([text]) for text in texts]))
     assert len(together.unique(dim=0)) == 4

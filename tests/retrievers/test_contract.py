@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import tirg
-from tests.fixtures import TINY
+from tests.fixtures import SMALL, TINY
 from tirg.registry import COMPOSERS, RETRIEVERS
 from tirg.runs import open_run
 from tirg.types import Request
@@ -13,7 +13,7 @@ from tirg.types import Request
 
 @pytest.mark.parametrize("name", RETRIEVERS)
 def test_a_moved_run_ranks_as_it_did_and_needs_no_data_set(name, own_fashion, tmp_path):
-    recipe = TINY if name == "neural" else ["data.image_size=32"]
+    recipe = TINY if name == "neural" else ["data.image_size=32", *SMALL.get(name, ())]
     where = f"data.root={own_fashion}", f"output={tmp_path / 'run'}"
     run = tirg.train("fashion200k.yaml", f"retriever={name}", *recipe, *where)
     moved, data = (
@@ -50,3 +50,12 @@ def test_bfloat16_trains_and_ranks_like_float32(train, trained, fashion):
         for name in ("bfloat16", "float32")
     )
     assert 0 < np.abs(half - full).max() < 0.05
+
+
+def test_no_text_asks_for_look_alikes_in_the_harness_as_in_a_search(trained, fashion):
+    images, queries = (
+        open_run(trained.folder)
+        .retriever()
+        .encode(sorted(fashion.glob("women/test/*"))[:3], [Request(2, "")])
+    )
+    assert (queries[0] == images[2]).all()

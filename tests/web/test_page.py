@@ -96,3 +96,20 @@ def test_the_api_docs_list_every_route(page):
     expect(page.locator("h2")).to_have_text(
         ["GET /api/about", "GET /api/gallery", "GET /api/image", "POST /api/search"]
     )
+
+
+def test_mark_refine_and_undo(page, fashion):
+    page.locator("#file").set_input_files(fashion / "women/test/red-bar-0.jpeg")
+    expect(page.locator(".card").first).to_contain_text("Red · bar")
+    cards = page.locator("#grid li")
+    liked = cards.filter(has_not_text="Red · bar").first
+    kind = " · ".join(liked.locator("small").inner_text().split(" · ")[:2])
+    cards.first.get_by_label("Less like this").click()
+    liked.get_by_label("More like this").click()
+    page.get_by_role("button", name="Refine with 2 marks").click()
+    expect(page.locator("#heading")).to_have_text("Photos that look alike, refined by 2 marks")
+    expect(cards.first).to_contain_text(kind)
+    expect(page.locator("[aria-pressed=true]")).to_have_count(1)
+    page.get_by_role("button", name="Undo").click()
+    expect(cards.first).to_contain_text("Red · bar")
+    expect(page.locator("[aria-pressed=true]")).to_have_count(0)

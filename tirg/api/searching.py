@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tirg.api.evaluating import require_untrained_on
 from tirg.data.benchmark import open_benchmark
 from tirg.data.images import ImageInput, as_picture
 from tirg.data.loading import load_splits
@@ -78,6 +79,7 @@ def export(
         asked, listed = own_queries(retriever, Path(queries), benchmark.root if data.file else data.root)
         vectors = encode_split(retriever, Split(split.items))._replace(queries=asked)
     else:
+        require_untrained_on(opened, split)
         vectors, listed = encode_split(retriever, split), _with_answers(split)
     config = opened.config
     manifest = {

@@ -16,13 +16,14 @@ from tirg.data.benchmark import Benchmark, open_benchmark
 from tirg.data.edits import sample_texts
 from tirg.data.loading import Loaded, load_splits
 from tirg.data.validation import hold_out
-from tirg.evaluation import harness
+from tirg.evaluation.protocols import recall, require_measurable
 from tirg.evaluation.result import Result
 from tirg.hardware import library_versions
 from tirg.retrievers import Retriever, create_retriever
 from tirg.runs import MODEL, Run, open_run, write_run
 from tirg.training.board import Board
 from tirg.training.session import Session
+from tirg.types import Split
 
 log = logging.getLogger(__name__)
 
@@ -51,24 +52,30 @@ def train(config: str | PathLike[str], *overrides: str, resume: bool = False) ->
     folder = settings.output
     assert folder is not None
     benchmark, retriever = open_benchmark(settings.data), create_retriever(settings)
+    require_measurable(retriever, benchmark)
+    tests = settings.eval.after_training and settings.data.name != "none"
     with distributed.process_group(retriever.hardware.device), ExitStack() as stack:
         writer = distributed.on_main(lambda: stack.enter_context(write_run(folder, settings, resume)))
+        if settings.retriever == "neural" and settings.train.steps == 0:
+            training = Loaded(Split([]), [], 0)
+            (test,) = load_splits(benchmark, "test") if tests else (training,)
+        else:
+            training, test = load_splits(benchmark, "train", "test")
         if writer.finished:
+            writer.require_same_data(training.split.fingerprint())
             log.info("%s has finished training.", folder)
-            if not settings.eval.after_training:
+            if not tests:
                 return Trained(folder, None)
-            (test,) = load_splits(benchmark, "test")
             retriever.load(folder / MODEL)
             run = replace(open_run(folder), config=settings)
             return Trained(folder, evaluate_run(run, retriever, benchmark, test))
 
-        training, test = load_splits(benchmark, "train", "test")
         distributed.on_main(lambda: writer.begin(training.split.fingerprint()))
         board = stack.enter_context(closing(Board(folder / "events")))
         record = _fit(retriever, benchmark, training, settings, folder, board)
         distributed.on_main(lambda: writer.finish(retriever, record, sample_texts(training.split)))
         log.info("The run is in %s", folder)
-        if not settings.eval.after_training:
+        if not tests:
             return Trained(folder, None)
         result = evaluate_run(Run(folder, settings, record), retriever, benchmark, test)
         _log_result(board, "test", result, record.get("steps", 0))
@@ -78,7 +85,8 @@ def train(config: str | PathLike[str], *overrides: str, resume: bool = False) ->
 def _fit(
     retriever: Retriever, benchmark: Benchmark, loaded: Loaded, config: Config, folder: Path, board: Board
 ) -> dict[str, Any]:
-    split, held = hold_out(loaded.split, config.data.validation, config.data.seed)
+    share = config.data.validation if retriever.validates else 0
+    split, held = hold_out(loaded.split, share, config.data.seed)
     held_images, hardware = len(held.items) if held else 0, retriever.hardware.describe()
     log.info(
         "%s: %s training images, %s held out for validation; %s in %s.",
@@ -93,9 +101,9 @@ def _fit(
 
     def validate(step: int) -> float:
         assert held is not None
-        result = harness.evaluate(retriever, benchmark, held)
+        result = recall.validate(retriever, benchmark, held)
         _log_result(board, "validation", result, step)
-        return fmean(result.metrics[f"R@{k}"] for k in harness.CUTOFFS)
+        return fmean(result.metrics[f"R@{k}"] for k in recall.CUTOFFS)
 
     started = time.perf_counter()
     report = retriever.fit(split, Session(folder, board, validate if held else None, held_images))
@@ -115,4 +123,5 @@ def _fit(
 
 def _log_result(board: Board, name: str, result: Result, step: int) -> None:
     board.scalars(name, result.metrics, step)
-    board.picture(f"{name}/examples", result.sheet(), step)
+    if result.examples:
+        board.picture(f"{name}/examples", result.sheet(), step)

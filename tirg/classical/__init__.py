@@ -1,1 +1,1 @@
-"""The mathematics of the classical methods. Nothing here knows a file, a label or a config."""
+"""The mathematics of the classical methods. It reads no file and knows no data set."""

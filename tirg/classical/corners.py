@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tirg.classical.descriptors import SPAN, Described, pyramid, sift
+from tirg.classical.descriptors import SPAN, Described, at_least, pyramid, sift
 
 _CELL = 4
 _SIDE = SPAN * _CELL
@@ -17,6 +17,7 @@ def harris_laplace(images: Tensor, count: int, step: float) -> Described:
 
     The scales are `step` apart. The pyramid's pixels grow with them, which normalises the derivatives.
     """
+    images = at_least(images, _SIDE)
     height, device = images.shape[2], images.device
     levels = [_blur(level, 2) for level in pyramid(images, step, _SIDE)]
     laplacians = [_laplacian(_blur(level, 4)) for level in levels]

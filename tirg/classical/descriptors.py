@@ -33,6 +33,11 @@ def grey(pixels: Tensor) -> Tensor:
     return (pixels.float() @ torch.tensor([0.299, 0.587, 0.114], device=pixels.device).div(255))[:, None]
 
 
+def at_least(images: Tensor, side: int) -> Tensor:
+    size = [max(length, side) for length in images.shape[2:]]
+    return F.interpolate(images, size, mode="bilinear") if min(images.shape[2:]) < side else images
+
+
 def pyramid(images: Tensor, step: float, smallest: int) -> Iterator[Tensor]:
     """The images, and then each time `step` smaller while they are `smallest` pixels or more each way."""
     size = torch.tensor(images.shape[2:])
@@ -68,9 +73,7 @@ def colour(images: Tensor, cell: int) -> Tensor:
 
 def dense(describe: Callable[[Tensor, int], Tensor], images: Tensor, cell: int, scales: int) -> Described:
     """`sift` or `colour` over a pyramid whose scales are √2 apart."""
-    side, (height, width) = SPAN * cell, images.shape[2:]
-    if min(height, width) < side:
-        images = F.interpolate(images, (max(height, side), max(width, side)), mode="bilinear")
+    side, height, images = SPAN * cell, images.shape[2], at_least(images, SPAN * cell)
     vectors, places = [], []
     for _, level in zip(range(scales), pyramid(images, math.sqrt(2), side), strict=False):
         vectors.append(describe(level, cell).flatten(1, 2))

@@ -40,10 +40,10 @@ def dual_svm(kernel: Array, labels: Array, cost: float, balanced: bool = False) 
     coefficients, (used,) = np.zeros(len(labels)), np.nonzero(labels)
     if len(set(labels[used])) < 2:
         return coefficients, float(np.sign(labels.sum()))
-    signs = labels[used]
+    signs, among = labels[used], kernel if len(used) == len(labels) else kernel[used][:, used]
     weights = len(used) / (len(used) + signs * signs.sum()) if balanced else None
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        svc = SVC(C=cost, kernel="precomputed").fit(kernel[used][:, used], signs, weights)
+        svc = SVC(C=cost, kernel="precomputed").fit(among, signs, weights)
     coefficients[used[svc.support_]] = svc.dual_coef_[0]
     return coefficients, float(svc.intercept_[0])
 
@@ -110,7 +110,7 @@ def platt(decisions: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, float]:
     targets, counted = (labels.T > 0).double(), (labels.T != 0).double()
 
     def fit(x: Tensor, y: Tensor, weight: Tensor, prior: Tensor) -> Tensor:
-        line, damping = prior.expand(len(x), 2).clone(), torch.eye(2, device=x.device)
+        line, damping = prior.expand(len(x), 2).clone(), torch.eye(2)
         for _ in range(30):
             p = (x @ line[..., None])[..., 0].sigmoid()
             gradient = (((p - y) * weight)[:, None] @ x)[:, 0] + line - prior
@@ -136,9 +136,9 @@ def fit_calibrated(
     trials = []
     for cost in sorted(costs):
         decisions = solve(labels * ~held[:, None], cost)(inputs)
-        trials.append((*platt(decisions[held], labels[held]), cost))
+        trials.append((*platt(decisions[held].cpu(), labels[held].cpu()), cost))
     slope, offset, _, cost = min(trials, key=lambda trial: trial[2])
-    weights, bias = solve(labels, cost)
+    weights, bias = (part.cpu() for part in solve(labels, cost))
     return Linear(weights * slope, bias * slope + offset), cost
 
 

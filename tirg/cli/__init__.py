@@ -4,7 +4,7 @@ import io
 import logging
 import sys
 
-from tirg.cli import searching  # noqa: F401 (it adds its commands to the app)
+from tirg.cli import comparing, searching  # noqa: F401 (they add their commands to the app)
 from tirg.cli.allocator import keep_freed_memory
 from tirg.cli.commands import app, is_main
 from tirg.errors import TirgError

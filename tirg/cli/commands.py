@@ -1,6 +1,8 @@
 """Each command parses, calls the Python API and prints. Torch loads only once a command runs."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +11,7 @@ from typer import Argument, Option
 
 import tirg
 from tirg.config import load_config
+from tirg.tables import printable
 
 app = typer.Typer(
     help=tirg.__doc__,
@@ -29,6 +32,17 @@ def is_main() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+@contextmanager
+def saving_on_stop(advice: str) -> Iterator[None]:
+    from tirg.training.session import Stopped
+
+    try:
+        yield
+    except Stopped as stop:
+        typer.echo(f"{stop} {advice}", err=True)
+        raise typer.Exit(130) from None
+
+
 @app.command()
 def train(
     config: ConfigName = Path("demo.yaml"),
@@ -39,13 +53,8 @@ def train(
 ) -> None:
     """Train a retriever, then report its recall."""
     load_config(config, overrides or ())  # A misspelt key is told at once, before torch is loaded.
-    from tirg.training.session import Stopped
-
-    try:
+    with saving_on_stop("Add --resume to the command to go on."):
         trained = tirg.train(config, *overrides or (), resume=resume)
-    except Stopped as stop:
-        typer.echo(stop, err=True)
-        raise typer.Exit(130) from None
     if trained.result and is_main():
         typer.echo(trained.result.table())
 
@@ -73,15 +82,26 @@ def evaluate(
 
 
 @data.command()
-def check(config: ConfigName, overrides: Overrides = None) -> None:
+def check(
+    config: ConfigName,
+    overrides: Overrides = None,
+    duplicates: Annotated[
+        bool, Option("--duplicates", help="Also list near-duplicates that span training and test.")
+    ] = False,
+) -> None:
     """Compare a data set's counts with the official ones, and list every bad image."""
     load_config(config, overrides or ())
-    report = tirg.check_data(config, *overrides or ())
+    report = tirg.check_data(config, *overrides or (), duplicates=duplicates)
     typer.echo(f"{'':14}{'found':>9}{'official':>10}")
     for name, count in report.counts.items():
         official = report.official.get(name)
         verdict = "" if official is None else f"{official:10,}  {'same' if count == official else 'differs'}"
         typer.echo(f"{name:14}{count:9,}{verdict}")
+    for seen, tested, score in report.near_duplicates:
+        typer.echo(printable(f"{tested} is a near-duplicate of the training image {seen} ({score:.2f})"))
+    if duplicates:
+        count = len({tested for _, tested, _ in report.near_duplicates})
+        typer.echo(f"Test images with a near-duplicate in training: {count:,}.")
     for line in [*report.problems, *(f"{image}: in both splits" for image in report.shared)]:
         typer.echo(line)
     if report.problems or report.shared:

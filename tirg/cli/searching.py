@@ -1,4 +1,4 @@
-"""The commands that use a trained run."""
+"""The commands that search: in a trained run's index, or for duplicates."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 import tirg
 from tirg.cli.commands import Overrides, RunFolder, app
+from tirg.errors import from_extra
+from tirg.tables import Table, printable
 
 IndexFolder = Annotated[Path, Argument(metavar="INDEX", help="The folder that `index` wrote.")]
 _CELL_WIDTH = 40
@@ -55,30 +57,67 @@ def search(
     index: IndexFolder,
     overrides: Overrides = None,
     image: Annotated[Path | None, Option(metavar="FILE", help="The photo to start from.")] = None,
-    text: Annotated[str, Option(help="What should change.")] = "",
+    text: Annotated[str, Option(help="What should change, or without a photo what to find.")] = "",
     k: Annotated[int, Option("-k", help="How many results.")] = 10,
     where: Annotated[
         list[str] | None, Option(metavar="COLUMN=VALUE", help="Only results with this cell. Repeatable.")
     ] = None,
     one_per: Annotated[str | None, Option(metavar="COLUMN", help="One result for each value.")] = None,
+    like: Annotated[
+        list[str] | None, Option(metavar="ID", help="A result to find more of. Repeatable.")
+    ] = None,
+    unlike: Annotated[
+        list[str] | None, Option(metavar="ID", help="A result to find less of. Repeatable.")
+    ] = None,
     json: Annotated[Path | None, Option(metavar="FILE", help="Write the results here.")] = None,
     sheet: Annotated[Path | None, Option(metavar="FILE", help="Draw the results into this picture.")] = None,
 ) -> None:
     """Find the images that fit a photo and a change in words."""
     from tirg.artifacts import write_json
     from tirg.search.columns import parse_filters
-    from tirg.sheet import Row, draw_sheet, write_sheet
+    from tirg.sheet import MOST, Row, draw_sheet, write_sheet
 
     opened = tirg.Index(index, *overrides or ())
-    hits = opened.search(image, text, k, where=parse_filters(where or ()), one_per=one_per)
+    filters = parse_filters(where or ())
+    hits = opened.search(image, text, k, where=filters, one_per=one_per, like=like or (), unlike=unlike or ())
     if hits.unknown_words:
         typer.echo(f"Ignored, as the model has never seen them: {', '.join(hits.unknown_words)}", err=True)
-    typer.echo(_table(hits) if hits.ids else "No image passes all of the filters.")
+    typer.echo(_table(hits) if hits.ids else "No image passes the filters, or the fusion rule.")
     if json:
         write_json(json, hits.rows())
     if sheet:
-        found = [opened.path(id_) for id_ in hits.ids]
-        write_sheet(sheet, draw_sheet(f"{index.name}: the first results", Row.wrapped(image, text, found)))
+        shown = hits.ids[:MOST]
+        rows = Row.wrapped(
+            image, text, [opened.path(id_) for id_ in shown], opened.locate(shown, image, text)
+        )
+        write_sheet(sheet, draw_sheet(f"{index.name}: the first results", rows))
+
+
+@app.command()
+def duplicates(
+    images: Annotated[Path, Argument(metavar="IMAGES", help="A folder of images, with subfolders.")],
+    overrides: Overrides = None,
+    json: Annotated[Path | None, Option(metavar="FILE", help="Write the pairs here.")] = None,
+    sheet: Annotated[Path | None, Option(metavar="FILE", help="Draw the pairs into this picture.")] = None,
+) -> None:
+    """Find the images that are copies of each other, in whole or in part. It changes none of them."""
+    from tirg.artifacts import write_json
+    from tirg.sheet import write_sheet
+
+    found = tirg.duplicates(images, *overrides or ())
+    groups = found.groups
+    for group in groups:
+        typer.echo("\n  ".join([f"{len(group)} images:", *map(printable, group)]))
+    for _, problem in sorted(found.unreadable.items()):
+        typer.echo(printable(problem))
+    typer.echo(
+        f"{len(found.pairs):,} pairs in {len(groups):,} groups among {len(found.pictures):,} images; "
+        f"{len(found.unreadable):,} unreadable."
+    )
+    if json:
+        write_json(json, found.rows())
+    if sheet:
+        write_sheet(sheet, found.sheet())
 
 
 @app.command()
@@ -93,21 +132,16 @@ def serve(
     ] = None,
 ) -> None:
     """Serve a search page and a JSON API."""
-    try:
+    with from_extra("web"):
         from tirg.web.server import run_server
-    except ModuleNotFoundError as error:
-        raise tirg.TirgError(f"The page needs {error.name}. Install tirg with its extra `web`.") from error
     run_server(tirg.Index(index, *overrides or ()), host, port, allow_host or [])
 
 
 def _table(hits: "tirg.Hits") -> str:
-    lines = [["rank", "score", "image", *hits.columns[0]]]
+    lines = []
     for number, (id_, score, cells) in enumerate(zip(hits.ids, hits.scores, hits.columns, strict=True), 1):
         shortened = (
             cell if len(cell) <= _CELL_WIDTH else f"{cell[: _CELL_WIDTH - 1]}…" for cell in cells.values()
         )
         lines.append([str(number), f"{score:.3f}", id_, *shortened])
-    # A cell must not be able to steer the terminal.
-    lines = [["".join(c if c.isprintable() else " " for c in cell) for cell in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return Table(["rank", "score", "image", *hits.columns[0]], lines).terminal()

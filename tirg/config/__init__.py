@@ -1,12 +1,22 @@
 """A run's settings: the schema, and how files and overrides become one."""
 
 from tirg.config.loading import changed_keys, dump_config, load_config
-from tirg.config.schema import Config, DataConfig, LossConfig, ModelConfig, TrainConfig
+from tirg.config.schema import (
+    Config,
+    DataConfig,
+    FeedbackConfig,
+    LossConfig,
+    MilConfig,
+    ModelConfig,
+    TrainConfig,
+)
 
 __all__ = [
     "Config",
     "DataConfig",
+    "FeedbackConfig",
     "LossConfig",
+    "MilConfig",
     "ModelConfig",
     "TrainConfig",
     "changed_keys",

@@ -33,27 +33,33 @@ KEYS = list(flatten(Config.model_construct()))
 
 def load_config(source: str | Path, overrides: Iterable[str] = ()) -> Config:
     """Read a config, given by its path or by the name of a shipped one, and apply the overrides."""
-    path = _find(source)
+    path = find_file(source, SHIPPED, "config")
     values = _read(path)
-    changes = dict(map(_parse_override, overrides))
-    if any(changes.get(key) for key in _BUDGETS):
-        values = {key: value for key, value in values.items() if key not in _BUDGETS}
+    given, changes = dict(map(_parse_override, overrides)), dict[str, Any]()
+    for key, value in given.items():
+        if key in _BUDGETS and value is not None:  # The last budget replaces those before it.
+            changes |= dict.fromkeys(_BUDGETS)
+        changes[key] = value
     config = _validate(values | changes, lambda key: "" if key in changes else f"{path}: ")
-    for key in changes:
-        section = key.partition(".")[0]
-        owners = [name for name, sections in SECTIONS.items() if section in sections]
-        if owners and config.retriever not in owners:
+    for key in given:
+        if not is_read_by(key, config.retriever):
+            owners = " and ".join(_owners(key))
             raise TirgError(
-                f"retriever={config.retriever} ignores {key}, which belongs to {owners[0]}. Leave it out."
+                f"retriever={config.retriever} ignores {key}, which belongs to {owners}. Leave it out."
             )
     if config.output is None:
-        name = (
-            path.stem
-            if config.retriever == "neural"
-            else f"{path.stem}-{config.retriever.rpartition(':')[2]}"
-        )
+        changed = config.retriever != (values.get("retriever") or "neural")
+        name = path.stem + f"-{config.retriever.rpartition(':')[2]}" * changed
         config = config.model_copy(update={"output": Path("checkpoints", name)})
     return config
+
+
+def is_read_by(key: str, retriever: str) -> bool:
+    return retriever in (_owners(key) or [retriever])
+
+
+def _owners(key: str) -> list[str]:
+    return [name for name, sections in SECTIONS.items() if key.strip().partition(".")[0] in sections]
 
 
 def dump_config(config: Config) -> str:
@@ -67,24 +73,45 @@ def changed_keys(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     return {key: (before[key], after[key]) for key in KEYS if before[key] != after[key]}
 
 
-def _find(source: str | Path) -> Path:
-    for path in (Path(source), SHIPPED / source, SHIPPED / f"{source}.yaml"):
+def find_file(source: str | Path, shipped_in: Path, kind: str) -> Path:
+    for path in (Path(source), shipped_in / source, shipped_in / f"{source}.yaml"):
         if path.is_file():
             return path
-    shipped = [path.name for path in SHIPPED.glob("*.yaml")]
-    raise TirgError(f"{source} is neither a file nor a shipped config. {suggest(str(source), shipped)}")
+    shipped = [path.name for path in shipped_in.glob("*.yaml")]
+    raise TirgError(f"{source} is neither a file nor a shipped {kind}. {suggest(str(source), shipped)}")
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path) -> Any:
+    """Nested mappings of text and of lists of text."""
+
+    def plain(node: yaml.Node, where: str) -> Any:
+        if not isinstance(node, yaml.MappingNode):
+            return _value(node, where)
+        values = {}
+        for key, inner in node.value:
+            line = f"{path}, line {key.start_mark.line + 1}: {key.value}"
+            if str(key.value) in values:
+                raise TirgError(f"{line} is set twice. Keep one.")
+            values[str(key.value)] = plain(inner, line)
+        return values
+
+    return plain(_compose(path), str(path))
+
+
+def _compose(path: Path) -> yaml.MappingNode:
     try:
         with path.open("rb") as file:
             root = yaml.compose(file, yaml.SafeLoader)
     except yaml.YAMLError as error:
         raise TirgError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(root, yaml.MappingNode):
-        raise TirgError(f"{path} holds no `key: value` lines. Start from a shipped config.")
+        raise TirgError(f"{path} holds no `key: value` lines. Start from a shipped one.")
+    return root
+
+
+def _read(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for key, node in _entries(root):
+    for key, node in _entries(_compose(path)):
         where = f"{path}, line {node.start_mark.line + 1}: "
         if key in Config.model_fields and key not in KEYS and node.value == "":
             continue  # A section whose lines are all commented out.

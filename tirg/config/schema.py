@@ -29,6 +29,7 @@ def _wording(text: str) -> str:
 
 T = TypeVar("T")
 Several = Annotated[tuple[T, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or ())]
+Choices = Annotated[Several[T], Field(min_length=1)]
 Wording = Annotated[str, AfterValidator(_wording)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 Size = Annotated[tuple[Side, Side], BeforeValidator(lambda v: (v, v) if isinstance(v, int | str) else v)]
@@ -45,13 +46,13 @@ class Section(BaseModel):
 
 class DataConfig(Section):
     name: Annotated[str, AfterValidator(BENCHMARKS.check)] = "css-generated"
-    """The benchmark: `fashion200k`, `mitstates`, `css`, `css-generated`, `table` or `triplets`."""
+    """The data set: [a benchmark](benchmarks.md), `table`, `triplets`, `folders`, `bags` or `none`."""
     root: Folder | None = None
     """The benchmark's folder. Generated CSS needs none. For a table or triplets, by default the file's."""
     image_size: Size = (224, 224)
     """The size that the retriever sees: `224`, or `[height, width]`."""
-    resize: Literal["crop", "stretch"] = "crop"
-    """`crop` scales an image to cover that size and keeps the centre; `stretch` keeps all of it."""
+    resize: Literal["crop", "stretch", "within"] = "crop"
+    """`crop` keeps the centre, and `stretch` all. `within` (not for `neural`) only shrinks, in proportion."""
     validation: Share = 0.05
     """The share of the training split that is held out to choose the checkpoint. 0 keeps the last."""
     skip_bad_images: bool = False
@@ -61,7 +62,7 @@ class DataConfig(Section):
     scenes: Annotated[int, Field(ge=2, le=100_000)] = 1000
     """Generated CSS only: base scenes in each split."""
     file: Folder | None = None
-    """Table and triplets: the CSV, TSV or JSON Lines file."""
+    """Table and triplets: the CSV, TSV or JSON Lines file. Bags: their file."""
     image_column: str | None = None
     """Table: the column that names the image, if it has none of the usual names."""
     attributes: Several[str] = ()
@@ -78,6 +79,20 @@ class DataConfig(Section):
     """Table: more ways to word an edit, such as `{new} instead of {old}`."""
     test_wordings: Several[Wording] = ()
     """Table: word the test queries in these ways, instead of those that training uses."""
+    pool: PositiveInt | None = None
+    """Folders: images of each class to train on. Without it all are the gallery, and none has a label."""
+    task: Literal["recall", "few-labels", "pairs"] | None = None
+    """Folders: measure `recall`, `few-labels` or `pairs`. By default the second, if there is a pool."""
+    combined: Several[str] = ("aeroplane", "bus", "car", "motorbike")
+    """VOC: the classes whose pairs and triples try the fusion rules."""
+    gallery: Literal["original", "val"] = "original"
+    """FashionIQ: the `original` gallery, or the smaller `val` one, of the images that queries name."""
+    captions: Literal["joined", "both-orders", "separate"] = "joined"
+    """FashionIQ: two captions are `joined` into a query, joined in `both-orders`, or `separate` queries."""
+    part: Literal["val", "test1"] = "val"
+    """CIRR: test on `val`, or write the test server's files for `test1`."""
+    keep_source: bool | None = None
+    """Leave a query's source in its ranking. By default only FashionIQ does."""
     seed: Seed = 0
     """Seeds the generated scenes and the cuts between splits, which so stay put when `seed` changes."""
     cache_gb: NonNegativeFloat = 1.0
@@ -87,14 +102,20 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _file_is_read(self) -> Self:
-        if self.file and self.name in BENCHMARKS and self.name not in ("table", "triplets"):
+        if self.file and self.name in BENCHMARKS and self.name not in ("table", "triplets", "bags"):
             raise TirgError(f"data.name={self.name} would ignore data.file. Use table.yaml or triplets.yaml.")
         return self
 
 
 class ModelConfig(Section):
     backbone: str = "resnet18.tv_in1k"
-    """A timm ResNet."""
+    """A timm model, or the hub name or folder of an image-text pair such as SigLIP."""
+    text_encoder: str = "lstm"
+    """`lstm`, or the hub name or folder of a text encoder such as BERT, or of an image-text pair."""
+    frozen: bool = False
+    """Keep the backbone and a pretrained text encoder as they are, and cache their features."""
+    heads: bool = True
+    """Give the backbone and a pretrained text encoder a linear head, of `dim` and `text_dim` outputs."""
     weights: str = "pretrained"
     """The backbone's start: `pretrained` (from the hub), `random`, or a `.safetensors` or `.pth` file."""
     stem: Annotated[int, Field(ge=2, multiple_of=2)] | None = None
@@ -112,11 +133,11 @@ class ModelConfig(Section):
     text_dim: PositiveInt = 512
     """Width of the word embeddings, the LSTM and the text feature."""
     dropout: Share = 0.1
-    """Dropout before the text head, and inside `concat`."""
+    """Dropout before the text head, and inside `concat` and `combiner`."""
     composer: Annotated[str, AfterValidator(COMPOSERS.check)] = "tirg"
-    """`tirg`, `gate-only` or `residual-only`, each also with `-conv`; `concat`, `image-only`, `text-only`."""
+    """How the image and the text become a query: [the composers](models.md#composers)."""
     mix: tuple[float, float] = (1.0, 10.0)
-    """Where TIRG's learned weights of the gate and of the residual start."""
+    """Where TIRG's weights of the gate and the residual start. For `sum`, the image's and the text's."""
 
 
 class LossConfig(Section):
@@ -143,8 +164,8 @@ class LossConfig(Section):
 
 
 class TrainConfig(Section):
-    steps: PositiveInt | None = None
-    """The budget in steps. Setting it replaces `train.minutes`."""
+    steps: NonNegativeInt | None = None
+    """The budget in steps, or 0 if there is nothing to learn. Setting it replaces `train.minutes`."""
     minutes: PositiveFloat | None = None
     """The budget in minutes, validation and saving included. Setting it replaces `train.steps`."""
     batch: Annotated[int, Field(ge=2)] = 32
@@ -154,9 +175,11 @@ class TrainConfig(Section):
     popularity: NonNegativeFloat = 0.0
     """An edit is drawn in proportion to its count to this power: its target's images, or its text's uses."""
     flip: bool = False
-    """Mirror half of the images. Leave it off where texts say left and right."""
+    """Mirror half of the images. Target images follow their source, and texts swap left and right."""
     shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     """Move each image at random by up to this share of its shorter side."""
+    recolour: Share = 0.0
+    """Image candidates: the share of sources whose colours are swapped, with edits that name no colour."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
     """`adamw`, or `sgd` with momentum 0.9."""
     lr: PositiveFloat = 2e-3
@@ -165,6 +188,8 @@ class TrainConfig(Section):
     """The backbone's rate, as a multiple of `train.lr`."""
     embedding_lr: NonNegativeFloat = 1.0
     """The rate of the LSTM's word embeddings, as a multiple of `train.lr`."""
+    text_lr: NonNegativeFloat = 0.01
+    """The rate of a pretrained text encoder, as a multiple of `train.lr`."""
     weight_decay: NonNegativeFloat = 0.01
     """Weight decay."""
     schedule: Literal["linear", "constant"] = "linear"
@@ -172,7 +197,7 @@ class TrainConfig(Section):
     decay_every: PositiveInt | None = None
     """Divide the rate by 10 every so many steps."""
     frozen_steps: NonNegativeInt = 0
-    """For so many steps the stem and the first stage do not learn, which makes a step cheaper."""
+    """For so many steps a ResNet's stem and the first stage do not learn, which makes a step cheaper."""
     rehearsed_steps: NonNegativeInt = 0
     """Captions only: each of so many steps is followed by three that train the composer on recent images."""
     validate_every: PositiveInt | None = None
@@ -182,9 +207,124 @@ class TrainConfig(Section):
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
-        if self.steps and self.minutes:
+        if self.steps is not None and self.minutes:
             raise TirgError("train.steps and train.minutes are both set. Keep one of them.")
         return self
+
+
+class ConceptsConfig(Section):
+    rule: Literal["sum", "filtered-sum", "product", "filtered-product", "minimum", "tiers", "noisy-or"] = (
+        "product"
+    )
+    """`sum`, `filtered-sum`, `product`, `filtered-product`, `minimum`, `tiers` or `noisy-or`."""
+    images: Annotated[int, Field(ge=4)] = 20_000
+    """The most training images to learn from. A larger split is sampled, and the result says so."""
+    most: PositiveInt = 1000
+    """The most concepts to learn, from the commonest on."""
+
+
+class FisherConfig(Section):
+    cell: Annotated[int, Field(ge=2)] | None = None
+    """Pixels between descriptors, and in each of their 4 × 4 cells. By default 1/22 of the image's side."""
+    scales: PositiveInt = 3
+    """Scales of the dense grid, √2 apart."""
+    corners: NonNegativeInt = 0
+    """Harris-Laplace points in an image, beside the dense grid."""
+    components: PositiveInt = 48
+    """Principal components that are kept of a SIFT descriptor."""
+    colour: bool = True
+    """Add a channel of colour descriptors."""
+    colour_cell: Annotated[int, Field(ge=2)] | None = None
+    """`fisher.cell` for that channel. By default the same."""
+    colour_components: PositiveInt = 24
+    """Principal components that are kept of a colour descriptor."""
+    positions: bool = True
+    """Let each descriptor carry its place in the image."""
+    gaussians: Annotated[int, Field(ge=2)] = 64
+    """Gaussians in each channel's mixture."""
+    pyramid: bool = False
+    """Add a Fisher vector for each of three horizontal bands."""
+    kernel: Literal["rbf", "linear"] | None = None
+    """`rbf` or `linear`. By default `rbf` up to 6,000 training images, or fewer with many concepts."""
+    c: Choices[PositiveFloat] = (1.0, 4.0)
+    """The values of the SVMs' C among which validation chooses."""
+
+
+class MilConfig(Section):
+    regions: Annotated[int, Field(ge=2, le=200)] = 30
+    """About so many regions make an image's bag."""
+    positions: bool = True
+    """Add a region's place to its 30 features."""
+    clusters: PositiveInt = 5
+    """Spectral clusters of the positive bags' instances."""
+    concept: Literal["largest", "telling"] = "telling"
+    """The concept's cluster: the `largest`, as published, or the most `telling` of a bag's label."""
+    pyramids: PositiveInt = 16
+    """Randomly shifted pyramids, whose match kernels are averaged."""
+    binned: PositiveInt | None = 6
+    """Random features that each pyramid bins. `null` bins all of them, as published."""
+    alpha: Choices[Annotated[float, Field(gt=0, le=1)]] = (0.3,)
+    """The representative's share of the kernel. Cross-validation chooses among these, the γs and the Cs."""
+    gamma: Choices[PositiveFloat] = (0.5, 0.125, 2.0)
+    """The RBF's γ times the number of features, which are standardised."""
+    c: Choices[PositiveFloat] = (10.0, 1.0)
+    """The SVM's C."""
+    bags: PositiveInt = 150
+    """The most positive bags that a concept learns from. It gets three times as many negative ones."""
+    methods: Choices[Literal["scpmk", "mi-SVM", "MI-SVM", "miles"]] = ("scpmk",)
+    """What the few-labels and 10-fold protocols compare: `scpmk`, `mi-SVM`, `MI-SVM`, `miles`."""
+    labels: PositiveInt = 6
+    """Few labels: positive bags in a round, and as many negative ones."""
+    runs: PositiveInt = 30
+    """Few labels: draws for each class."""
+    repeats: PositiveInt = 3
+    """10-fold: how often the bags are cut anew."""
+
+
+class HashingConfig(Section):
+    method: Literal["min-hash", "sim-min-hash", "psmh"] = "min-hash"
+    """`min-hash`, `sim-min-hash` or `psmh`."""
+    side: Side = 192
+    """Images are brought to about side × side pixels before their features are sought."""
+    features: Annotated[int, Field(ge=1, le=4096)] = 200
+    """The most SIFT features of an image."""
+    words: Annotated[int, Field(ge=2, le=100_000)] = 1000
+    """Visual words."""
+    sketches: Annotated[int, Field(ge=1, le=100_000)] = 500
+    """Sketches of an image. PsmH's blocks share them."""
+    grid: Annotated[int, Field(ge=1, le=16)] = 5
+    """PsmH cuts an image into `grid` × `grid` blocks."""
+    t1: NonNegativeFloat = 0.002
+    """PsmH: merged blocks match if their similarities add up to this share of a block's sketches."""
+    t2: NonNegativeFloat = 0.001
+    """PsmH: neighbouring blocks are merged if each reaches this share with one block."""
+    threshold: NonNegativeFloat | None = None
+    """Without verification, the share of the sketches that a pair needs: 0.07 for min-Hash, else 0.003."""
+    verify: bool = True
+    """`tirg duplicates`: check each image's best candidates by geometry and pixels."""
+    matches: Annotated[int, Field(ge=4)] = 5
+    """A verified pair has so many features that agree on one scale and shift."""
+    likeness: Annotated[float, Field(ge=-1, le=1)] = 0.85
+    """And the pixels around those features correlate this well."""
+    compared: Choices[PositiveInt] = (200, 500, 1000)
+    """The numbers of sketches at which `data.task=pairs` compares the methods."""
+
+
+class FeedbackConfig(Section):
+    methods: Choices[Literal["svm", "bayes-svm", "bayes", "active-svm", "rocchio"]] = ("svm",)
+    """`svm`, `bayes-svm`, `bayes`, `active-svm`, `rocchio`. `eval` compares them; a search uses the first."""
+    rounds: NonNegativeInt = 0
+    """Rounds in which a simulated user marks results, in `eval`."""
+    marks: PositiveInt = 10
+    """Results that the user marks in a round."""
+    repeats: bool = False
+    """Let a page show marked images again, as published, instead of new ones only."""
+    cutoffs: Choices[PositiveInt] = (10,)
+    """The ranks at which precision is reported."""
+    gamma: PositiveFloat | None = None
+    """The RBF's γ. By default 1 over the mean squared distance between marks."""
+    c: PositiveFloat = 100.0
+    """The SVM's C."""
 
 
 class EvalConfig(Section):
@@ -194,9 +334,9 @@ class EvalConfig(Section):
 
 class Config(Section):
     retriever: Annotated[str, AfterValidator(RETRIEVERS.check)] = "neural"
-    """The method: `neural`, or `random` for the level of chance."""
+    """The method: `neural`, `fisher-svm`, `mil-svm`, `min-hash`, `curvelet`, or `random` for chance."""
     output: UserPath | None = None
-    """The run folder. By default `checkpoints/` and the config's name."""
+    """The run folder. By default `checkpoints/` and the config's name, with a changed retriever's."""
     seed: Seed = 0
     """Seeds the initial weights and every draw in training."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
@@ -207,14 +347,23 @@ class Config(Section):
     model: ModelConfig = ModelConfig()
     loss: LossConfig = LossConfig()
     train: TrainConfig = TrainConfig()
+    concepts: ConceptsConfig = ConceptsConfig()
+    fisher: FisherConfig = FisherConfig()
+    mil: MilConfig = MilConfig()
+    hashing: HashingConfig = HashingConfig()
+    feedback: FeedbackConfig = FeedbackConfig()
     eval: EvalConfig = EvalConfig()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.retriever != "neural":
             return self
-        if not (self.train.steps or self.train.minutes):
+        if self.data.resize == "within":
+            raise TirgError("retriever=neural needs images of one shape. Set data.resize to crop or stretch.")
+        if self.train.steps is None and self.train.minutes is None:
             raise TirgError("Training has no budget. Set train.steps or train.minutes.")
+        if self.train.recolour and self.loss.candidates != "images":
+            raise TirgError("train.recolour would make captions untrue. Use it with loss.candidates=images.")
         targets = self.train.batch * self.train.edits
         if self.loss.candidates == "images" and self.loss.k != "all" and self.loss.k > targets:
             raise TirgError(

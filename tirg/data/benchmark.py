@@ -8,20 +8,26 @@ from typing import ClassVar, Literal
 from tirg.config import DataConfig
 from tirg.errors import TirgError
 from tirg.registry import BENCHMARKS
-from tirg.types import Split
+from tirg.types import Array, Split
 
 SplitName = Literal["train", "test"]
 
 
 class Benchmark(ABC):
-    official: ClassVar[Mapping[str, int]] = {}
+    official: Mapping[str, int] = {}
     """The published counts, under the names that `tirg data check` prints."""
 
     facets: ClassVar[Mapping[str, Callable[[str], str]]] = {}
     """Parts of a label on which recall is reported as well."""
 
-    splits_may_share_images: ClassVar[bool] = False
-    """True where the splits are made of queries, which may draw on the same images."""
+    splits_may_share_images: bool = False
+    """True where no answer is learned from an image alone, as when the splits are made of queries."""
+
+    tasks: tuple[str, ...] = ("recall",)
+    """What can be measured on it. The first is the default."""
+
+    source_stays: ClassVar[bool] = False
+    """Whether its published protocol leaves a query's source in the ranking."""
 
     def __init__(self, config: DataConfig) -> None:
         self.config = config
@@ -29,7 +35,29 @@ class Benchmark(ABC):
     @property
     def protocol(self) -> str:
         """Names every choice that makes two results incomparable, apart from the data itself."""
-        return self.config.name.rpartition(":")[2]
+        parts = [self.config.name.rpartition(":")[2], *self.choices]
+        parts += [self.task] * (len(self.tasks) > 1)
+        parts += ["with-source" if self.keeps_source else "without-source"] * (
+            self.keeps_source != self.source_stays
+        )
+        return "-".join(parts)
+
+    @property
+    def choices(self) -> list[str]:
+        """Its own fields of the protocol, as they are set."""
+        return []
+
+    @property
+    def task(self) -> str:
+        if self.config.task not in (None, *self.tasks):
+            raise TirgError(
+                f"With these settings, {self.config.name} allows data.task={' or '.join(self.tasks)}."
+            )
+        return self.config.task or self.tasks[0]
+
+    @property
+    def keeps_source(self) -> bool:
+        return self.source_stays if self.config.keep_source is None else self.config.keep_source
 
     @property
     def root(self) -> Path:
@@ -45,6 +73,10 @@ class Benchmark(ABC):
     @abstractmethod
     def read(self, split: SplitName) -> Split:
         """The split as its annotations list it, in a fixed order. No image is opened."""
+
+    def submission(self, split: Split, positions: Array, in_subsets: Array | None) -> dict[str, bytes]:
+        """The files that its test server takes, by name."""
+        return {}
 
 
 def open_benchmark(config: DataConfig) -> Benchmark:

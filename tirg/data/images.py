@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from tirg.errors import TirgError
-from tirg.types import Array, Picture
+from tirg.types import Array, Box, Picture
 
 ImageInput: TypeAlias = str | PathLike[str] | bytes | Image.Image
 """What the Python API takes for an image: a path, a file's content, or a PIL image."""
@@ -35,16 +35,28 @@ class UnreadableImage(TirgError):
 
 
 class Frame(NamedTuple):
-    """The size that images are brought to, and whether by `crop` or by `stretch`."""
+    """The size that images are brought to, and whether by `crop`, by `stretch`, or to lie `within` it."""
 
     size: tuple[int, int]
     resize: str
 
     def pixels(self, picture: Picture) -> Array:
         """uint8, (height, width, 3)."""
+        if self.resize == "within":
+            image = read_image(picture, (min(self.size) // 2 + 1,) * 2)
+            image.thumbnail(self.size[::-1], Image.Resampling.BILINEAR, reducing_gap=None)
+            return np.asarray(image)
         image = read_image(picture, self.size)
         fit = ImageOps.fit if self.resize == "crop" else Image.Image.resize
         return np.asarray(fit(image, self.size[::-1], Image.Resampling.BILINEAR))
+
+    def in_picture(self, box: Array, picture: Picture) -> Box:
+        """Where a box in the frame lies in the whole picture."""
+        width, height = upright_size(picture)
+        excess = width / height * self.size[0] / self.size[1] if self.resize == "crop" else 1
+        kept = np.tile([min(1, 1 / excess), min(1, excess)], 2)
+        left, top, right, bottom = (0.5 + (box - 0.5) * kept).clip(0, 1).tolist()
+        return left, top, right, bottom
 
 
 def as_picture(image: ImageInput) -> Picture:
@@ -76,6 +88,16 @@ def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
         raise UnreadableImage(f"{name}: empty, or in no image format that can be read") from error
     except Exception as error:  # Each of Pillow's decoders has its own errors for a damaged file.
         raise UnreadableImage(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def upright_size(picture: Picture) -> tuple[int, int]:
+    """The width and height, in the file's own pixels, of a picture that `read_image` can read."""
+    if not isinstance(picture, Path):
+        return read_image(picture, (2**16, 2**16)).size
+    with Image.open(picture, formats=_FORMATS) as image:
+        # Pillow gives a TIFF's size as it will be once it is turned.
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+        return (image.height, image.width) if turned else image.size
 
 
 def _upright(image: Image.Image, tagged: Image.Image) -> Image.Image:

@@ -1,6 +1,7 @@
 """Reads a benchmark's splits and vouches for them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,12 +33,13 @@ def load_splits(benchmark: Benchmark, *names: SplitName) -> list[Loaded]:
             f"Missing or unreadable images: {len(report.problems):,}.\n{listed}"
             "`tirg data check` lists them all. Mend them, or set data.skip_bad_images=true to leave them out."
         )
-    return [_without(report.splits[name], report.bad[name], name) for name in names]
+    asked = benchmark.task == "recall"
+    return [_without(report.splits[name], report.bad[name], name, asked) for name in names]
 
 
-def _without(listed: Split, bad: dict[str, str], name: str) -> Loaded:
+def _without(listed: Split, bad: dict[str, str], name: str, asked: bool) -> Loaded:
     split = listed.keep(lambda item: item.id not in bad) if bad else listed
-    if not split.items or not (split.queries or split.rule):
+    if not split.items or (asked and name == "test" and not split.queries):
         lacks = "queries" if split.items else "readable images"
         raise TirgError(f"The {name} split has no {lacks}. `tirg data check` shows what was found.")
     return Loaded(split, sorted(bad), len(listed.queries) - len(split.queries))
@@ -52,6 +54,8 @@ class DataReport:
     shared: list[str]
     """IDs that are in both splits and must not be."""
     official: dict[str, int]
+    near_duplicates: Sequence[tuple[str, str, float]] = ()
+    """If they were asked for: a training image, a test image that is nearly the same, and how nearly."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -59,8 +63,12 @@ class DataReport:
         for name, split in self.splits.items():
             counts[f"{name} images"] = len(split.items)
             counts[f"{name} labels"] = len({item.label for item in split.items})
-            if split.rule is None:
+            if split.queries or (name == "test" and "test queries" in self.official):
                 counts[f"{name} queries"] = len(split.queries)
+            for category, count in Counter(query.category for query in split.queries).items():
+                if category and name == "test":
+                    counts[f"{category} images"] = sum(category in item.categories for item in split.items)
+                    counts[f"{category} queries"] = count
         return counts
 
     @property

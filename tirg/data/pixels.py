@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import tee
+from itertools import groupby, tee
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from tirg.data.images import Frame, UnreadableImage
 from tirg.types import Array, Picture
 
 T = TypeVar("T")
+_BATCH_PIXELS = 2**17
 
 
 def in_threads(work: Callable[[int], T], count: int) -> list[T]:
@@ -24,6 +25,27 @@ def in_threads(work: Callable[[int], T], count: int) -> list[T]:
     runs = [range(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
         return [result for run in pool.map(lambda run: list(map(work, run)), runs) for result in run]
+
+
+def map_batches(work: Callable[[Tensor], Iterable[T]], pictures: Sequence[Picture], frame: Frame) -> list[T]:
+    """What `work` gives for each picture. It takes uint8 (images, height, width, 3), of one shape at a time.
+
+    A batch is small enough for the processor's cache, and each core works on one of its own.
+    """
+    size, threads = max(1, _BATCH_PIXELS // (frame.size[0] * frame.size[1])), torch.get_num_threads()
+
+    def run(start: int) -> list[T]:
+        decoded = (frame.pixels(picture) for picture in pictures[start : start + size])
+        batches = (np.stack(list(alike)) for _, alike in groupby(decoded, np.shape))
+        return [result for batch in batches for result in work(torch.from_numpy(batch))]
+
+    if len(pictures) <= size:
+        return run(0)
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            return [result for batch in pool.map(run, range(0, len(pictures), size)) for result in batch]
+    finally:
+        torch.set_num_threads(threads)
 
 
 def default_workers(device: torch.device) -> int:

@@ -1,14 +1,13 @@
 """Finds every missing or unreadable image of a split before any work is done on it."""
 
-import hashlib
 import io
-import os
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from tirg.artifacts import write_bytes
+from tirg.cache import cache_folder, file_stamp
 from tirg.data.images import UnreadableImage, read_image
 from tirg.data.pixels import in_threads
 from tirg.errors import TirgError
@@ -22,7 +21,7 @@ _CHUNK = 2048
 def bad_images(items: list[Item]) -> dict[str, str]:
     """What is wrong with each bad image, by ID. A file found good is decoded again only if it changes."""
     files = [(item.id, item.picture) for item in items if isinstance(item.picture, Path)]
-    stamps = np.array([_stamp(path) for _, path in files], np.uint64)
+    stamps = np.array([file_stamp(path) for _, path in files], np.uint64)
     known = _recall()
     unchecked = np.flatnonzero(~np.isin(stamps, known))
     problems: list[str | None] = []
@@ -47,18 +46,8 @@ def _problems(paths: list[Path]) -> list[str | None]:
     return in_threads(problem, len(paths))
 
 
-def _stamp(path: Path) -> int:
-    """A digest of the file's identity and its last change. Links to one file share it."""
-    try:
-        stat = os.stat(path)
-    except (OSError, ValueError):
-        return 0
-    state = f"{stat.st_dev} {stat.st_ino or path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-    return int.from_bytes(hashlib.blake2b(os.fsencode(state), digest_size=8).digest())
-
-
 def _cache_file() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tirg", "readable.npy")
+    return cache_folder() / "readable.npy"
 
 
 def _recall() -> Array:

@@ -76,7 +76,9 @@ class Table(OwnData):
         for row in table.rows:
             id_ = self.image_id(table, row, image)
             label = _BETWEEN.join(row.cells[column].casefold() for column in described_by)
-            item = Item(id_, self.root / id_, label, (group and row.cells[group].casefold()) or id_)
+            product = (group and row.cells[group].casefold()) or id_
+            concepts = tuple(filter(None, label.split(_BETWEEN))) if config.attributes else None
+            item = Item(id_, self.root / id_, label, product, concepts=concepts)
             if items.setdefault(id_, item) != item:
                 raise TirgError(f"{table.where(row)}: an earlier row says otherwise of {id_}. Keep one.")
             groups.append(item.group)

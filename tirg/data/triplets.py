@@ -26,7 +26,9 @@ class Triplets(OwnData):
         queries = [query for query, _, side in self._sided if side == split]
         groups = {query.target: group for query, group, side in self._sided if side == split}
         groups |= {query.source: group for query, group, side in self._sided if side == split}
-        return Split([Item(id_, self.root / id_, id_, groups[id_]) for id_ in sorted(groups)], queries)
+        return Split(
+            [Item(id_, self.root / id_, id_, groups[id_], concepts=()) for id_ in sorted(groups)], queries
+        )
 
     @cached_property
     def _sided(self) -> list[tuple[Query, str, SplitName]]:
@@ -44,24 +46,30 @@ class Triplets(OwnData):
             )
         groups = self._groups(queries)
         if self.config.split_column:  # The user's split stands, unless it would test on a training row.
-            sides = self.sides(rows, keys := [" → ".join(query) for query in queries])
+            sides = self.sides(rows, keys := [" → ".join(query[:3]) for query in queries])
         else:
             sides = self.sides(rows, keys := groups)
         return [(query, group, sides[key]) for query, group, key in zip(queries, groups, keys, strict=True)]
 
     def _groups(self, queries: list[Query]) -> list[str]:
-        """Rows that are linked through their images stay together, so that no image is in two splits."""
-        linked = DisjointSet(id_ for query in queries for id_ in (query.source, query.target))
-        for query in sorted(queries):
-            linked.merge(query.source, query.target)
-        first = {linked[next(iter(subset))]: min(subset) for subset in linked.subsets()}
-        groups = [first[linked[query.source]] for query in queries]
-        if 2 * max(Counter(groups).values()) <= len(groups):
-            return groups
-        if not self.config.split_column:
+        groups = linked_groups(queries)
+        if not self.config.split_column and any(groups[q.source] != groups[q.target] for q in queries):
             log.warning(
                 "Most rows of %s are linked through their images, so they are split by source, and the test "
                 "split shares images with training. Set data.split_column to choose the split yourself.",
                 self.file,
             )
-        return [query.source for query in queries]
+        return [groups[query.source] for query in queries]
+
+
+def linked_groups(queries: list[Query]) -> dict[str, str]:
+    """A group for each image, so that no query spans two. If one would hold most, a group for each source."""
+    linked = DisjointSet(id_ for query in queries for id_ in (query.source, query.target))
+    for query in sorted(queries):
+        linked.merge(query.source, query.target)
+    groups = {id_: first for subset in linked.subsets() for first in [min(subset)] for id_ in subset}
+    if 2 * max(Counter(groups[query.source] for query in queries).values(), default=0) <= len(queries):
+        return groups
+    return {query.target: query.source for query in queries} | {
+        query.source: query.source for query in queries
+    }

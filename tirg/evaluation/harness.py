@@ -1,27 +1,20 @@
-"""Asks a retriever a split's queries. Labels go no further than this file."""
+"""Asks a retriever a split's queries. It shows the retriever no ID and no label."""
+
+from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from tirg import distributed
-from tirg.data.benchmark import Benchmark
-from tirg.evaluation.result import Result
-from tirg.metrics import hits, recall
 from tirg.ranking import rank, tie_breakers
 from tirg.retrievers import Encoded, Retriever
+from tirg.sheet import Row
 from tirg.types import Array, Request, Split
 
-CUTOFFS = (1, 5, 10, 50)
-
-
-def evaluate(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
-    """R@K: a hit is any image with the target's label, and the source is left out of its ranking."""
-    positions = _rankings(retriever, split)
-    labels, targets = [item.label for item in split.items], [query.target for query in split.queries]
-    metrics = recall(hits(positions, labels, targets), CUTOFFS)
-    for name, part in benchmark.facets.items():
-        found = hits(positions, list(map(part, labels)), list(map(part, targets)))
-        metrics |= {f"{name} {metric}": value for metric, value in recall(found, CUTOFFS).items()}
-    return Result(benchmark.protocol, split, positions, metrics)
+DEPTH = 50
+_EXAMPLES, SHOWN = 6, 5
 
 
 def encode_split(retriever: Retriever, split: Split) -> Encoded:
@@ -35,15 +28,56 @@ def encode_split(retriever: Retriever, split: Split) -> Encoded:
     return Encoded(images[: len(split.items)], queries[np.argsort(distributed.join(asked))])
 
 
-def _rankings(retriever: Retriever, split: Split) -> Array:
-    gallery, queries = encode_split(retriever, split)
-    position = {item.id: number for number, item in enumerate(split.items)}
-    own = distributed.share(len(queries))
-    excluded = np.array([position[query.source] for query in split.queries[own]], int)
-    ranking = rank(
-        lambda rows: retriever.score(queries[own][rows], gallery),
-        excluded,
-        tie_breakers(position),
-        max(CUTOFFS),
-    )
-    return distributed.join(ranking.positions)
+def examples(count: int) -> Iterable[int]:
+    """Evenly spaced queries, whether they went well or not."""
+    return np.unique(np.linspace(0, count - 1, _EXAMPLES).astype(int)).tolist()
+
+
+class Harness:
+    """A split, encoded. Each process ranks for its share of the queries."""
+
+    def __init__(self, retriever: Retriever, split: Split, keeps_source: bool) -> None:
+        self.retriever, self.split, self._keeps_source = retriever, split, keeps_source
+        self.gallery, self.queries = encode_split(retriever, split)
+        self._position = {item.id: number for number, item in enumerate(split.items)}
+        self.ties = tie_breakers(self._position)
+        self.own = np.arange(len(split.queries))[distributed.share(len(split.queries))]
+
+    def scores(self, numbers: Array) -> Tensor:
+        return self.retriever.score(self.queries[numbers], self.gallery)
+
+    def bar(self, scores: Tensor, numbers: Array) -> Tensor:
+        """Put -inf on what is no candidate for these queries: other categories' images, and the source."""
+        queries = [self.split.queries[number] for number in numbers]
+        for category in {query.category for query in queries} - {""}:
+            rows = torch.tensor([query.category == category for query in queries])
+            scores.masked_fill_(rows[:, None] & self._outside[category], -torch.inf)
+        if not self._keeps_source:
+            scores[range(len(queries)), [self._position[query.source] for query in queries]] = -torch.inf
+        return scores
+
+    def rankings(self, within_subsets: bool = False) -> Array:
+        def score(rows: slice) -> Tensor:
+            scores = self.bar(self.scores(self.own[rows]), self.own[rows])
+            for row, number in zip(scores, self.own[rows], strict=True) if within_subsets else ():
+                members = [
+                    self._position[id_] for id_ in self.split.queries[number].subset if id_ in self._position
+                ]
+                kept = row[members]
+                row.fill_(-torch.inf)[members] = kept
+            return scores
+
+        return distributed.join(rank(score, len(self.own), self.ties, DEPTH).positions)
+
+    def row(self, number: int, ranking: Array) -> Row:
+        """A query and its first results, for a sheet."""
+        items, query = self.split.items, self.split.queries[number]
+        source, found = items[self._position[query.source]], [items[p] for p in ranking[:SHOWN] if p >= 0]
+        pictures, hits = [item.picture for item in found], [item.label == query.target for item in found]
+        boxes = self.retriever.locate(self.queries[number : number + 1], pictures)
+        return Row(source.source_picture or source.picture, query.text, pictures, hits, boxes)
+
+    @cached_property
+    def _outside(self) -> dict[str, Tensor]:
+        categories = {query.category for query in self.split.queries}
+        return {c: torch.tensor([c not in item.categories for item in self.split.items]) for c in categories}

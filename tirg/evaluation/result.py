@@ -1,30 +1,41 @@
 """A result, and the forms that it is reported in."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from tirg.sheet import Row, draw_sheet
+from tirg.artifacts import write_bytes, write_json, write_json_lines
+from tirg.plots import Plot
+from tirg.sheet import Row, draw_sheet, write_sheet
+from tirg.tables import Table
 from tirg.types import Array, Split
 
-_EXAMPLES, _SHOWN = 6, 5
+RESULT, RANKINGS = "result.json", "rankings.jsonl"
+
+
+def result_folder(run: Path, protocol: str, fingerprint: str) -> Path:
+    return run / "results" / f"{protocol}-{fingerprint[:8]}"
 
 
 @dataclass(frozen=True)
 class Result:
     protocol: str
     split: Split = field(repr=False)
-    positions: Array = field(repr=False)
-    """Each query's ranking, as positions among the split's items."""
     metrics: dict[str, float]
     """In percent."""
+    tables: list[Table] = field(repr=False)
+    positions: Array | None = field(default=None, repr=False)
+    """Each query's ranking, as positions among the split's items, if the protocol has queries."""
+    examples: list[Row] = field(default_factory=list, repr=False)
+    files: dict[str, Plot | bytes] = field(default_factory=dict, repr=False)
+    """What else the protocol makes, by file name."""
     record: dict[str, Any] = field(default_factory=dict, repr=False)
-    """How it came about: skipped images, training, hardware and library versions."""
+    """How it came about: timings, skipped images, training, hardware and library versions."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -35,7 +46,7 @@ class Result:
         return {
             "protocol": self.protocol,
             "fingerprint": self.fingerprint,
-            "queries": len(self.split.queries),
+            "queries": 0 if self.positions is None else len(self.positions),
             "gallery": len(self.split.items),
             "metrics": self.metrics,
             **self.record,
@@ -43,28 +54,23 @@ class Result:
 
     def rankings(self) -> Iterator[dict[str, Any]]:
         """What `eval --rankings` writes."""
-        ids = np.array([item.id for item in self.split.items], object)
-        for query, positions in zip(self.split.queries, self.positions, strict=True):
-            yield {
-                "source": query.source,
-                "text": query.text,
-                "ranking": ids[positions[positions >= 0]].tolist(),
-            }
+        if self.positions is not None:
+            ids = np.array([item.id for item in self.split.items], object)
+            for query, row in zip(self.split.queries, self.positions, strict=True):
+                yield {"source": query.source, "text": query.text, "ranking": ids[row[row >= 0]].tolist()}
 
     def table(self) -> str:
-        rows: dict[str, dict[str, float]] = defaultdict(dict)
-        for name, value in self.metrics.items():
-            facet, _, metric = name.rpartition(" ")
-            rows[f"{facet} only" if facet else "recall"][metric] = value
+        asked = "" if self.positions is None else f"{len(self.positions):,} queries, "
         lines = [
-            f"{self.protocol}: {len(self.split.queries):,} queries, {len(self.split.items):,} gallery "
-            f"images, fingerprint {self.fingerprint}",
-            " " * 16 + "".join(f"{metric:>7}" for metric in rows["recall"]),
-            *(
-                f"{name:16}" + "".join(f"{value:7.1f}" for value in row.values())
-                for name, row in rows.items()
-            ),
+            f"{self.protocol}: {asked}{len(self.split.items):,} gallery images, "
+            f"fingerprint {self.fingerprint}",
+            "\n\n".join(table.terminal() for table in self.tables),
         ]
+        if self.record.get("image_only") and any(query.text for query in self.split.queries):
+            lines.append(f"{self.record['retriever']} reads no text: this is an image-only baseline.")
+        training = self.record.get("training", {})
+        if training.get("sampled_images", np.inf) < training.get("images", 0):
+            lines.append(f"It learned from {training['sampled_images']:,} of {training['images']:,} images.")
         if skipped := self.record.get("skipped"):
             lines.append(
                 f"Skipped as missing or unreadable: {len(skipped['training_images']):,} training and "
@@ -73,16 +79,17 @@ class Result:
         return "\n".join(lines)
 
     def sheet(self) -> Image.Image:
-        """Evenly spaced queries, whether they went well or not, with their first results."""
-        items, queries, rows = self.split.items, self.split.queries, []
-        by_id = {item.id: item for item in items}
-        for number in np.unique(np.linspace(0, len(queries) - 1, _EXAMPLES).astype(int)):
-            query, source = queries[number], by_id[queries[number].source]
-            found = [items[position] for position in self.positions[number, :_SHOWN] if position >= 0]
-            right = [item.label == query.target for item in found]
-            rows.append(
-                Row(source.source_picture or source.picture, query.text, [i.picture for i in found], right)
-            )
         return draw_sheet(
-            f"{self.protocol}: a source, a change and the first results. Hits are framed.", rows
+            f"{self.protocol}: queries and their first results. Hits are framed.", self.examples
         )
+
+    def write(self, folder: Path) -> list[str]:
+        """Returns the files' names. The summary comes last, so that the rest is there whenever it is."""
+        for name, content in self.files.items():
+            write_bytes(folder / name, content.png() if isinstance(content, Plot) else content)
+        if self.examples:
+            write_sheet(folder / "examples.png", self.sheet())
+        if self.positions is not None:
+            write_json_lines(folder / RANKINGS, self.rankings())
+        write_json(folder / RESULT, self.summary())
+        return sorted(path.name for path in folder.glob("[!.]*"))

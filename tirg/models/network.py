@@ -1,29 +1,77 @@
 """The model that ranks: an image encoder, a text encoder and a composer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from torch import Tensor, nn
 
-from tirg.config import ModelConfig
+from tirg.artifacts import read_json, read_tensors, write_tensors
+from tirg.config import Config
+from tirg.errors import TirgError
 from tirg.models.composers import Composer
 from tirg.models.image_encoder import ImageEncoder
-from tirg.models.text_encoder import TextEncoder
+from tirg.models.text_encoder import VOCABULARY, Lstm, TextEncoder
 from tirg.models.vocabulary import Vocabulary
 from tirg.registry import COMPOSERS
 
+_WEIGHTS = "weights.safetensors"
+
 
 class Network(nn.Module):
-    def __init__(self, config: ModelConfig, vocabulary: Vocabulary, weights: str) -> None:
-        """`weights` is where the backbone starts, as in `model.weights`."""
+    def __init__(self, config: Config, texts: Iterable[str] = (), stored: Path | None = None) -> None:
+        """A new network whose LSTM knows the words of these texts, or the one that `save` stored."""
         super().__init__()
-        self.image = ImageEncoder(config, weights)
-        self.text = TextEncoder(vocabulary, config.text_dim, config.dropout)
-        kind = COMPOSERS.load(config.composer)
-        self.composer: Composer = kind(self.image.channels if kind.takes_map else config.dim, config)
+        kind = COMPOSERS.load(config.model.composer)
+        self.image = _image_encoder(config, kind.takes_map, stored)
+        self.text = _text_encoder(config, texts, stored)
+        sizes = config.model.model_copy(update={"dim": self.image.width, "text_dim": self.text.width})
+        self.composer: Composer = kind(self.image.channels if kind.takes_map else self.image.width, sizes)
+        if stored:
+            try:
+                self.load_state_dict(read_tensors(stored / _WEIGHTS)[0])
+            except RuntimeError as error:
+                raise TirgError(
+                    f"{stored / _WEIGHTS} does not fit the run's config and vocabulary."
+                ) from error
+
+    def save(self, folder: Path) -> None:
+        self.image.describe_in(folder)
+        self.text.describe_in(folder)
+        write_tensors(folder / _WEIGHTS, self.state_dict())
 
     def compose(self, maps: Tensor, vectors: Tensor, sources: Tensor, texts: Sequence[str]) -> Tensor:
         """Query embeddings, (texts, dim), from encoded images and each text's row among them."""
-        text = self.text(texts)
-        if self.composer.takes_map:
-            return self.image.embed(self.composer(maps.index_select(0, sources), text))
-        return self.composer(vectors.index_select(0, sources), text)
+        text = self.text.words(texts) if self.composer.takes_words else self.text(texts)
+        query = self.composer((maps if self.composer.takes_map else vectors).index_select(0, sources), text)
+        return self.image.embed(query) if query.ndim == 4 else query
+
+
+def _image_encoder(config: Config, takes_map: bool, stored: Path | None) -> ImageEncoder:
+    model, size = config.model, config.data.image_size
+    if takes_map and model.frozen and model.grid == 1:
+        raise TirgError(
+            f"{model.composer} needs a feature map, and a frozen one is pooled. Raise model.grid."
+        )
+    if "/" not in model.backbone.removeprefix("timm/").replace("\\", "/"):
+        from tirg.models.timm_encoders import timm_encoder
+
+        return timm_encoder(model, size, "random" if stored else model.weights, takes_map or model.grid > 1)
+    if takes_map or model.grid > 1 or model.weights != "pretrained":
+        raise TirgError(
+            f"{model.backbone} brings its own weights, and gives no feature map. Leave model.weights and "
+            "model.grid as they are, with a composer that takes a vector."
+        )
+    from tirg.models.towers import ImageTower
+
+    return ImageTower(model, size, stored)
+
+
+def _text_encoder(config: Config, texts: Iterable[str], stored: Path | None) -> TextEncoder:
+    if config.model.text_encoder == "lstm":
+        return Lstm(
+            Vocabulary(read_json(stored / VOCABULARY)) if stored else Vocabulary.of(texts),
+            config.model,
+        )
+    from tirg.models.towers import TextTower
+
+    return TextTower(config.model, stored)

@@ -1,30 +1,63 @@
-"""An LSTM that reads the change."""
+"""Text encoders, and the LSTM among them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from tirg.artifacts import write_json
+from tirg.config import ModelConfig
+from tirg.models.encoder import Encoder
 from tirg.models.vocabulary import PADDING, Vocabulary
 
+VOCABULARY = "vocabulary.json"
 
-class TextEncoder(nn.Module):
-    def __init__(self, vocabulary: Vocabulary, width: int, dropout: float) -> None:
+
+class TextEncoder(Encoder):
+    """`forward(texts)` gives (texts, width)."""
+
+    def words(self, texts: Sequence[str]) -> Tensor:
+        """(texts, words, width), with zeros after a text's end. To a pretrained model a text is one word."""
+        return self(texts)[:, None]
+
+    def unknown(self, text: str) -> list[str]:
+        return []
+
+
+class Lstm(TextEncoder):
+    def __init__(self, vocabulary: Vocabulary, config: ModelConfig) -> None:
         super().__init__()
-        self.vocabulary = vocabulary
+        self.vocabulary, self.width = vocabulary, (width := config.text_dim)
         self.embedding = nn.Embedding(len(vocabulary), width, padding_idx=PADDING)
         self.lstm = nn.LSTM(width, width, batch_first=True)
-        self.head = nn.Sequential(nn.Dropout(dropout), nn.Linear(width, width))
+        self.head = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(width, width))
 
     def forward(self, texts: Sequence[str]) -> Tensor:
-        """(texts, width). Each distinct text is read once."""
+        """Each distinct text is read once."""
         row = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-        tokens = [self.vocabulary.encode(text) for text in row]
-        longest = max(map(len, tokens))
-        device = self.embedding.weight.device
-        padded = torch.tensor([t + [PADDING] * (longest - len(t)) for t in tokens], device=device)
-        with torch.autocast(device.type, enabled=False):  # It is small, and rounding adds up over words.
-            states, _ = self.lstm(self.embedding(padded))
-        # The state at a text's own last word: the padding comes later, and cannot reach it.
-        ends = [row[text] * longest + len(tokens[row[text]]) - 1 for text in texts]
-        return self.head(states.flatten(0, 1).index_select(0, torch.tensor(ends, device=device)))
+        words = self.words(list(row))
+        # It is small, and rounding adds up over words.
+        with torch.autocast(words.device.type, enabled=False):
+            states, _ = self.lstm(words)
+        rows = torch.tensor([row[text] for text in texts], device=words.device)
+        return self.head(last_states(states, words).index_select(0, rows))
+
+    def words(self, texts: Sequence[str]) -> Tensor:
+        tokens = [self.vocabulary.encode(text) for text in texts]
+        longest, device = max(map(len, tokens)), self.embedding.weight.device
+        return self.embedding(
+            torch.tensor([t + [PADDING] * (longest - len(t)) for t in tokens], device=device)
+        )
+
+    def unknown(self, text: str) -> list[str]:
+        return self.vocabulary.unknown(text)
+
+    def describe_in(self, folder: Path) -> None:
+        write_json(folder / VOCABULARY, self.vocabulary.known)
+
+
+def last_states(states: Tensor, words: Tensor) -> Tensor:
+    """The state at each text's own last word: the padding comes later, and cannot reach it."""
+    ends = words.any(2).sum(1).clamp_min(1) - 1
+    return states.gather(1, ends[:, None, None].expand(-1, 1, states.shape[2]))[:, 0]

@@ -12,7 +12,7 @@ from tirg.data.images import Frame
 from tirg.errors import TirgError
 from tirg.hardware import choose_hardware
 from tirg.registry import RETRIEVERS
-from tirg.types import Features, Picture, Request, Split
+from tirg.types import Array, Box, Features, Picture, Request, Split
 
 if TYPE_CHECKING:
     from tirg.training.session import Session
@@ -28,6 +28,15 @@ class Retriever(ABC):
 
     has_vectors: ClassVar[bool] = False
     """Whether features are float32 unit vectors whose inner product is the score, as faiss needs."""
+
+    validates: ClassVar[bool] = False
+    """Whether `fit` calls the session's `validate`. If not, no training image is held out for that."""
+
+    calibrated: ClassVar[bool] = False
+    """Whether the score for a concept's name is the probability that the image shows it."""
+
+    reads_text: bool = True
+    """False makes it an image-only baseline, and its results say so."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -72,9 +81,21 @@ class Retriever(ABC):
             )
         return self.encode_queries([picture], [text]) if text else self.encode([picture]).images
 
+    def vectors(self, features: Features) -> Array:
+        """Images' features as float32 vectors whose distances mean something, which feedback needs."""
+        if not self.has_vectors:
+            raise TirgError(
+                f"retriever={self.config.retriever} has no image vectors to learn from marks with."
+            )
+        return features
+
+    def locate(self, query: Features, pictures: Sequence[Picture]) -> list[Box]:
+        """Where each picture shows what one query asks for, or nothing if the method cannot tell."""
+        return []
+
     def unknown_words(self, text: str) -> list[str]:
         """The words of a text that can mean nothing to it."""
-        return []
+        return [] if self.reads_text else text.split()
 
 
 def create_retriever(config: Config) -> Retriever:

@@ -1,126 +1,170 @@
 """TIRG and its neural baselines."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from tirg.artifacts import read_json, read_tensors, write_json, write_tensors
+from tirg import distributed
+from tirg.cache import cached_features, file_stamp
 from tirg.data.pixels import Pixels, default_workers
 from tirg.errors import TirgError
+from tirg.models.composers.single import ImageOnly
 from tirg.models.network import Network
-from tirg.models.vocabulary import Vocabulary
 from tirg.progress import progress_bar
 from tirg.retrievers import Encoded, Retriever
-from tirg.training.loop import train
+from tirg.training.loop import Feed, train
 from tirg.training.objective import Objective
 from tirg.training.sampler import Sampler
-from tirg.types import Features, Picture, Request, Split
+from tirg.types import Array, Features, Picture, Request, Split
 
 if TYPE_CHECKING:
     from tirg.training.session import Session
 
-_WEIGHTS, _VOCABULARY = "weights.safetensors", "vocabulary.json"
 _BATCH_PIXELS = {"cpu": 16 * 224**2, "cuda": 256 * 224**2, "mps": 64 * 224**2}
 _QUERIES_AT_ONCE = 256
 
 
 class NeuralRetriever(Retriever):
-    has_vectors = True
+    has_vectors = validates = True
 
     _network: Network
-    _frozen: Network
-    """A copy of the network that is rearranged for inference."""
+    _ready: Network
+    """The network as it is rearranged for inference."""
 
     def fit(self, split: Split, session: "Session") -> dict[str, Any]:
         config = self.config
+        torch.manual_seed(config.seed)
+        if config.train.steps == 0:
+            self._network = Network(config)
+            if any(weight.requires_grad for weight in self._network.parameters()):
+                raise TirgError("train.steps=0 would leave weights random. Raise it, or use zero-shot.yaml.")
+            self._prepare()
+            return {"steps": 0}
         if config.loss.candidates != "images" and split.rule is None:
             raise TirgError(
                 f"{config.data.name} has no captions to be candidates. Set loss.candidates=images."
             )
         sampler = Sampler(split, config)
-        torch.manual_seed(config.seed)
-        self._network = Network(config.model, Vocabulary.of(sampler.edits.texts()), config.model.weights)
+        self._network = Network(config, sampler.edits.texts())
         objective = Objective(self._network, sampler.label_counts, config, self.hardware)
         objective.to(self.hardware.device).to(memory_format=torch.channels_last)
         if session.validate is not None:
-            session = replace(session, validate=self._freezing_first(session.validate))
-        pixels = Pixels(sampler.pictures, self.frame, self._workers(), config.data.cache_gb)
-        progress = train(objective, sampler, pixels, config, session)
-        self._freeze()
+            session = replace(session, validate=self._preparing_first(session.validate))
+        progress = train(objective, sampler, self._feed(sampler.pictures), config, session)
+        self._prepare()
         return asdict(progress)
 
     def save(self, folder: Path) -> None:
-        write_json(folder / _VOCABULARY, self._network.text.vocabulary.known)
-        write_tensors(folder / _WEIGHTS, self._network.state_dict())
+        self._network.save(folder)
 
     def load(self, folder: Path) -> None:
-        self._network = Network(self.config.model, Vocabulary(read_json(folder / _VOCABULARY)), "random")
-        try:
-            self._network.load_state_dict(read_tensors(folder / _WEIGHTS)[0])
-        except RuntimeError as error:
-            raise TirgError(f"{folder / _WEIGHTS} does not fit the run's config and vocabulary.") from error
-        self._freeze()
+        self._network = Network(self.config, stored=folder)
+        self._prepare()
 
     @torch.inference_mode()
     def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] = ()) -> Encoded:
-        device, network, dim = self.hardware.device, self._frozen, self.config.model.dim
+        device, network, done = self.hardware.device, self._ready, 0
         encoded = Encoded(
-            np.empty((len(pictures), dim), np.float32), np.empty((len(requests), dim), np.float32)
+            *(np.empty((len(rows), network.image.width), np.float32) for rows in (pictures, requests))
         )
-        size = 1 if len(pictures) == 1 else self._batch_size()
-        batches = [range(start, min(start + size, len(pictures))) for start in range(0, len(pictures), size)]
         asked = defaultdict(list)
         for number, request in enumerate(requests):
-            asked[request.picture // size].append(number)
-        stream = Pixels(pictures, self.frame, self._workers() if len(batches) > 4 else 0).stream(batches)
-        with progress_bar("Encoding", len(pictures)) as bar:
-            for batch, pixels in zip(batches, stream, strict=True):
-                # One shape for every batch: in bfloat16 the shape can change an image's embedding.
-                padded = F.pad(pixels.to(device), (0, 0, 0, 0, 0, 0, 0, size - len(batch)))
-                maps = network.image.maps(padded).float()
-                vectors = network.image.embed(maps)
-                encoded.images[batch] = F.normalize(vectors[: len(batch)]).cpu().numpy()
-                numbers = asked[batch.start // size]
-                for start in range(0, len(numbers), _QUERIES_AT_ONCE):
-                    chunk = numbers[start : start + _QUERIES_AT_ONCE]
-                    sources = torch.tensor([requests[n].picture - batch.start for n in chunk], device=device)
-                    composed = network.compose(maps, vectors, sources, [requests[n].text for n in chunk])
-                    encoded.queries[chunk] = F.normalize(composed).cpu().numpy()
-                bar.update(len(batch))
+            asked[request.picture].append(number)
+        cached = network.image.frozen and len(pictures) > 1
+        for maps in self._frozen_maps(pictures).split(_QUERIES_AT_ONCE) if cached else self._maps(pictures):
+            maps = maps.to(device)
+            vectors = network.image.embed(maps)
+            encoded.images[done : done + len(maps)] = F.normalize(vectors).cpu().numpy()
+            numbers = [number for picture in range(done, done + len(maps)) for number in asked[picture]]
+            for start in range(0, len(numbers), _QUERIES_AT_ONCE):
+                chunk = numbers[start : start + _QUERIES_AT_ONCE]
+                sources = torch.tensor([requests[n].picture - done for n in chunk], device=device)
+                composed = network.compose(maps, vectors, sources, [requests[n].text for n in chunk])
+                encoded.queries[chunk] = F.normalize(composed).cpu().numpy()
+            done += len(maps)
+        for number, (picture, text) in enumerate(requests):
+            if not text:  # As in a search, no change asks for the picture's look-alikes.
+                encoded.queries[number] = encoded.images[picture]
         return encoded
 
     def score(self, queries: Features, gallery: Features) -> Tensor:
         return torch.from_numpy(queries) @ torch.from_numpy(gallery).T
 
+    @torch.inference_mode()
     def ask(self, picture: Picture | None, text: str) -> Features:
-        if picture is None and not self._frozen.composer.sees_image:
-            picture = partial(Image.new, "RGB", (1, 1))
-        return super().ask(picture, text)
+        if picture is not None or self._ready.composer.needs_image:
+            return super().ask(picture, text)
+        nothing = torch.zeros(1, self._ready.image.width, device=self.hardware.device)
+        return F.normalize(self._ready.compose(nothing, nothing, nothing[:, 0].long(), [text])).cpu().numpy()
+
+    @property
+    def reads_text(self) -> bool:  # type: ignore[override]
+        return not isinstance(self._ready.composer, ImageOnly)
 
     def unknown_words(self, text: str) -> list[str]:
-        return self._frozen.text.vocabulary.unknown(text)
+        return self._ready.text.unknown(text)
 
-    def _freeze(self) -> None:
-        self._frozen = deepcopy(self._network).eval().to(self.hardware.device)
-        self._frozen.image.freeze(self.hardware.dtype)
-        self._frozen.text.lstm.flatten_parameters()
+    def _maps(self, pictures: Sequence[Picture]) -> Iterator[Tensor]:
+        """The backbone's maps, a batch at a time."""
+        image, size = self._ready.image, 1 if len(pictures) == 1 else self._batch_size()
+        batches = [range(start, min(start + size, len(pictures))) for start in range(0, len(pictures), size)]
+        stream = Pixels(pictures, self.frame, self._workers() if len(batches) > 4 else 0).stream(batches)
+        with progress_bar("Encoding", len(pictures)) as bar:
+            for pixels in stream:
+                # One shape for every batch: in bfloat16 the shape can change an image's embedding.
+                padded = F.pad(pixels.to(self.hardware.device), (0, 0, 0, 0, 0, 0, 0, size - len(pixels)))
+                with self.hardware.autocast(image.frozen):
+                    maps = image.maps(padded)[: len(pixels)].float()
+                yield image.pool(maps) if image.frozen else maps
+                bar.update(len(pixels))
 
-    def _freezing_first(self, validate: Callable[[int], float]) -> Callable[[int], float]:
-        def freeze_and_validate(step: int) -> float:
-            self._freeze()
+    @torch.no_grad()
+    def _frozen_maps(self, pictures: Sequence[Picture]) -> Tensor:
+        """A file passes a frozen backbone once, whichever run asks."""
+
+        def compute(numbers: list[int]) -> Array:
+            return torch.cat(list(self._maps([pictures[n] for n in numbers]))).flatten(1).cpu().numpy()
+
+        image, model = self._ready.image, self.config.model
+        encoder = repr((image.digest, self.frame, model.grid, model.stride, self.hardware.dtype))
+        names = [str(file_stamp(picture)) if isinstance(picture, Path) else None for picture in pictures]
+        return torch.from_numpy(
+            cached_features(encoder, names, image.channels * model.grid**2, compute)
+        ).unflatten(1, (-1, model.grid, model.grid))
+
+    def _feed(self, pictures: list[Picture]) -> Feed:
+        if not self.config.model.frozen:
+            return Pixels(pictures, self.frame, self._workers(), self.config.data.cache_gb).stream
+        self._prepare()
+        own = self._frozen_maps(pictures[distributed.share(len(pictures))])
+        maps = torch.from_numpy(distributed.join(own.numpy()))
+        return lambda batches: (maps[batch] for batch in batches)
+
+    def _prepare(self) -> None:
+        """A copy, but for frozen backbones, which are large and stay as they are."""
+        encoders = (self._network.image, self._network.text)
+        shared = {id(part): part for encoder in encoders if encoder.frozen for part in encoder.lasting()}
+        self._ready = deepcopy(self._network, shared).eval().to(self.hardware.device)
+        if not self._ready.image.frozen:
+            self._ready.image.prepare(self.hardware.dtype)
+        for module in self._ready.modules():
+            if isinstance(module, torch.nn.LSTM):
+                module.flatten_parameters()
+
+    def _preparing_first(self, validate: Callable[[int], float]) -> Callable[[int], float]:
+        def prepare_and_validate(step: int) -> float:
+            self._prepare()
             return validate(step)
 
-        return freeze_and_validate
+        return prepare_and_validate
 
     def _batch_size(self) -> int:
         height, width = self.frame.size

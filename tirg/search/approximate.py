@@ -71,6 +71,4 @@ def _depth(k: int) -> int:
 
 def _exact(gallery: Features, queries: Features) -> Array:
     ours, theirs = torch.from_numpy(queries), torch.from_numpy(gallery).T
-    return rank(
-        lambda rows: ours[rows] @ theirs, np.full(len(queries), -1), np.arange(len(gallery)), _AT
-    ).positions
+    return rank(lambda rows: ours[rows] @ theirs, len(queries), np.arange(len(gallery)), _AT).positions

@@ -18,7 +18,7 @@ from tirg.errors import TirgError
 from tirg.progress import progress_bar
 from tirg.ranking import tie_breakers
 from tirg.retrievers import Retriever
-from tirg.runs import Run
+from tirg.runs import Run, open_run
 from tirg.search import approximate
 from tirg.search.columns import Columns
 from tirg.search.gallery import (
@@ -35,6 +35,7 @@ from tirg.types import Array, Features, Picture, Request
 _DECODED_AT_ONCE = 1024 * 224**2  # Pixels.
 _COPIED_AT_ONCE = 20_000
 _TUNING_IMAGES, _TUNING_TEXTS = 256, 4
+_ANY_TEXTS = ["in red", "at night", "with a dog", "older", "seen from above"]  # For a run that saw none.
 
 
 @dataclass(frozen=True)
@@ -111,13 +112,13 @@ def _begin(run: Run, out: Path) -> dict[str, Any]:
     """The manifest of the index in `out`. Version 0 is one that has been begun and holds nothing yet."""
     if (out / MANIFEST).exists():
         manifest = read_index_manifest(out)
-        if manifest["version"] and manifest["model"] != run.digest():
+        if manifest["version"] and open_run(out / RUN).digest() != run.digest():
             raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
         if manifest["version"]:
             return manifest
     elif holds_files(out):
         raise TirgError(f"{out} holds other files. Give --out a new or empty folder.")
-    manifest = {"model": run.digest(), "version": 0, "images": []}
+    manifest = {"version": 0, "images": []}
     publish(out, manifest)
     run.copy_model(out / RUN)
     return manifest
@@ -150,7 +151,7 @@ def _encode(
 
 def tuning_queries(run: Run, retriever: Retriever, sources: list[Path]) -> Array:
     """Composed queries lie off the gallery's distribution, and need wider probes than its images would."""
-    rng, texts = np.random.default_rng(0), run.example_texts()
+    rng, texts = np.random.default_rng(0), run.example_texts() or _ANY_TEXTS
     pictures = [sources[i] for i in rng.permutation(len(sources))[:_TUNING_IMAGES]]
     requests = [
         Request(i, texts[t])

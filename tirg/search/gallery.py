@@ -19,7 +19,7 @@ _FEATURES, _ARRAYS, _NAMES = "features.bin", "arrays.safetensors", "names.json"
 
 
 def read_index_manifest(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder / MANIFEST, "index", FORMAT, {"model", "version", "images"})
+    return read_manifest(folder / MANIFEST, "index", FORMAT, {"version", "images"})
 
 
 def version_folder(index: Path, version: int) -> Path:

@@ -1,5 +1,6 @@
 """An open index, which answers queries."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -8,18 +9,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tirg.data.images import ImageInput, as_picture
 from tirg.errors import TirgError
+from tirg.feedback import Feedback
 from tirg.ranking import rank
 from tirg.runs import open_run
 from tirg.search.approximate import Shortlister
 from tirg.search.columns import Filters
 from tirg.search.gallery import RUN, Gallery, read_index_manifest, version_folder
-from tirg.types import Array, Features
+from tirg.types import Array, Box, Features
 
 MAX_TEXT = 2000
 """Characters."""
+MAX_MARKS = 1000
 _SCORED_AT_ONCE = 4096
 
 
@@ -65,9 +69,7 @@ class Index:
 
     def path(self, id_: str) -> Path:
         """The file of an indexed image."""
-        if id_ not in self:
-            raise TirgError(f"The index has no image {id_}.")
-        return self._root / id_
+        return self._root / self.gallery.ids[self._position(id_)]
 
     def search(
         self,
@@ -78,6 +80,8 @@ class Index:
         where: Filters | None = None,
         one_per: str | None = None,
         without: str | None = None,
+        like: Iterable[str] = (),
+        unlike: Iterable[str] = (),
     ) -> Hits:
         """The k images that best fit an image and a change. An image alone finds its look-alikes.
 
@@ -85,21 +89,26 @@ class Index:
             where: for each column, the value that a result must have, or a list of values.
             one_per: a column, such as a product's ID; only the best image with each value is kept.
             without: an ID to leave out, such as the query's own.
+            like: IDs of images that fit. The ranking learns from them, and they are enough for a search.
+            unlike: IDs of images that do not. It learns from them too, and leaves them out.
         """
         text = (text or "").strip()
-        if image is None and not text:
-            raise TirgError("Give an image, a text or both.")
+        marked, liked = self._marks(like, unlike)
+        if image is None and not text and not liked.any():
+            raise TirgError("Give an image, a text or both, or an indexed image that you like.")
         if k < 1:
             raise TirgError(f"k must be at least 1, not {k}.")
         if len(text) > MAX_TEXT:
             raise TirgError(f"The text has {len(text):,} characters. Shorten it to {MAX_TEXT:,}.")
         allowed = self.gallery.columns.passing(where) if where else None
         groups = self.gallery.columns.column(one_per)[1] if one_per else None
-        query = self._retriever.ask(None if image is None else as_picture(image), text)
-        depth = min(k + 1, len(self))
+        query = self._ask(image, text)
+        barred = [*marked[~liked], self._positions.get(without, -1) if without else -1]
+        refined = self._refined(query, marked, liked) if len(marked) else None
+        depth = min(k + len(barred), len(self))
         while True:
-            positions, scores = self._best(query, depth, allowed)
-            wanted = positions != (self._positions.get(without, -1) if without else -1)
+            positions, scores = self._best(query, refined, depth, allowed)
+            wanted = ~np.isin(positions, barred)
             if groups is not None:
                 wanted[wanted] = _first_of_each(groups[positions[wanted]])
             if wanted.sum() >= k or len(positions) < depth or depth >= len(self):
@@ -112,24 +121,66 @@ class Index:
         )
         return Hits(ids, scores, cells, self._retriever.unknown_words(text))
 
+    def locate(
+        self, ids: Sequence[str], image: ImageInput | None = None, text: str | None = None
+    ) -> list[Box]:
+        """Where each of these images shows what the query asks for, or nothing if the model cannot tell."""
+        query = self._ask(image, (text or "").strip())
+        return [] if query is None else self._retriever.locate(query, [self.path(id_) for id_ in ids])
+
+    def _ask(self, image: ImageInput | None, text: str) -> Features | None:
+        if image is None:
+            return self._retriever.ask(None, text) if text else None
+        return self._retriever.ask(as_picture(image), text)
+
+    def _marks(self, like: Iterable[str], unlike: Iterable[str]) -> tuple[Array, Array]:
+        liked, unliked = ({ids} if isinstance(ids, str) else set(ids) for ids in (like, unlike))
+        if both := liked & unliked:
+            raise TirgError(f"{min(both)} is both liked and unliked. Keep one of the two marks.")
+        if len(ids := sorted(liked | unliked)) > MAX_MARKS:
+            raise TirgError(f"There are {len(ids):,} marks. Keep at most {MAX_MARKS:,}.")
+        return np.array([self._position(id_) for id_ in ids], int), np.array([i in liked for i in ids], bool)
+
+    def _refined(self, query: Features | None, marked: Array, liked: Array) -> Tensor:
+        first = None if query is None else self._retriever.score(query, self._features)[0]
+        return self._feedback.refine(self.run.config.feedback.methods[0], marked, liked, first)[None]
+
+    @cached_property
+    def _feedback(self) -> Feedback:
+        return Feedback(self._retriever.vectors(self._features), self.run.config.feedback)
+
+    def _position(self, id_: str) -> int:
+        if id_ not in self:
+            raise TirgError(f"The index has no image {id_}. An ID is a path such as {self.gallery.ids[0]}.")
+        return self._positions[id_]
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {id_: position for position, id_ in enumerate(self.gallery.ids)}
 
-    def _best(self, query: Features, depth: int, among: Array | None) -> tuple[Array, Array]:
+    def _best(
+        self, query: Features | None, refined: Tensor | None, depth: int, among: Array | None
+    ) -> tuple[Array, Array]:
         """Filters are searched exactly: a shortlist could hold none of the images that pass."""
         if among is not None and not len(among):
             return among, np.empty(0, np.float32)
+        if refined is None:
+            assert query is not None
+            among, scores = self._scored(query, depth, among)
+        else:
+            among = np.arange(len(self)) if among is None else among
+            scores = refined[:, among]
+        (positions,), (best,) = rank(lambda _: scores, 1, self.gallery.ties[among], depth)
+        return among[positions[positions >= 0]], best[positions >= 0]
+
+    def _scored(self, query: Features, depth: int, among: Array | None) -> tuple[Array, Tensor]:
         if among is None and self._shortlist and 100 * depth < len(self):
             shortlist = self._shortlist(query, depth)
             among = shortlist if len(shortlist) >= depth else None
         if among is None:
-            among, scores = np.arange(len(self)), self._retriever.score(query, self._features)
-        else:
-            parts = np.array_split(among, 1 + len(among) // _SCORED_AT_ONCE)
-            scores = torch.cat([self._retriever.score(query, self._features[part]) for part in parts], 1)
-        (positions,), (best,) = rank(lambda _: scores, np.array([-1]), self.gallery.ties[among], depth)
-        return among[positions[positions >= 0]], best[positions >= 0]
+            return np.arange(len(self)), self._retriever.score(query, self._features)
+        parts = np.array_split(among, 1 + len(among) // _SCORED_AT_ONCE)
+        return among, torch.cat([self._retriever.score(query, self._features[part]) for part in parts], 1)
 
 
 def _first_of_each(codes: Array) -> Array:

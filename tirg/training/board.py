@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from torch.utils.tensorboard import SummaryWriter
 
 from tirg import distributed
 
 
 class Board:
     def __init__(self, folder: Path) -> None:
+        from torch.utils.tensorboard import SummaryWriter  # Only training should wait for it.
+
         self._writer = SummaryWriter(folder, flush_secs=10) if distributed.is_main() else None
 
     def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:

@@ -22,6 +22,12 @@ class Progress:
     validation: float | None = None
 
 
+def learned_state(module: nn.Module) -> dict[str, Tensor]:
+    """Without frozen weights, which may take a gigabyte."""
+    frozen = {name for name, weight in module.named_parameters() if not weight.requires_grad}
+    return {name: tensor for name, tensor in module.state_dict().items() if name not in frozen}
+
+
 class Checkpoint:
     """No random state is kept: a step draws from the seed and its own number."""
 
@@ -31,7 +37,9 @@ class Checkpoint:
         self.best: dict[str, Tensor] = {}
 
     def save(self) -> None:
-        parts = {"module": self.module.state_dict(), "best": self.best} | self.optimizer.state_dict()["state"]
+        parts = {"module": learned_state(self.module), "best": self.best} | self.optimizer.state_dict()[
+            "state"
+        ]
         tensors = {f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()}
         distributed.on_main(lambda: write_tensors(self.path, tensors, asdict(self.progress)))
 
@@ -45,7 +53,7 @@ class Checkpoint:
             part, _, name = key.partition("/")
             parts[part][name] = tensor
         self.progress, self.best = Progress(**saved[1]), parts.pop("best", {})
-        self.module.load_state_dict(parts.pop("module"))
+        self.module.load_state_dict(self.module.state_dict() | parts.pop("module"))
         moments = {int(number): state for number, state in parts.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         # Files hold tensors contiguous, but a fused optimiser pairs weights and moments by memory order.

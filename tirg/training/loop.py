@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count, tee
 
 import numpy as np
@@ -12,25 +13,28 @@ from torch.optim import Optimizer
 
 from tirg import distributed
 from tirg.config import Config
-from tirg.data.pixels import Pixels
 from tirg.errors import TirgError
 from tirg.progress import training_bar
 from tirg.training.budget import Budget
-from tirg.training.checkpoint import Checkpoint, Progress
+from tirg.training.checkpoint import Checkpoint, Progress, learned_state
 from tirg.training.objective import Objective
 from tirg.training.optimization import build_optimizer, set_rate
 from tirg.training.parallel import parallel
 from tirg.training.sampler import Sampler
 from tirg.training.session import Session, Stopped, stop_requests
+from tirg.types import Array
 
 log = logging.getLogger(__name__)
+
+Feed = Callable[[Iterable[Array]], Iterator[Tensor]]
+"""For each batch of positions among the sampler's pictures, their pixels, or a frozen backbone's maps."""
 
 _LOG_EVERY = 10
 _TRAINED_PER_VALIDATED = 12  # Images. Encoding costs a third of training, so validation takes about 3%.
 
 
 def train(
-    objective: Objective, sampler: Sampler, pixels: Pixels, config: Config, session: Session
+    objective: Objective, sampler: Sampler, images_of: Feed, config: Config, session: Session
 ) -> Progress:
     """Train until the budget is spent, and leave the weights that validated best in the network."""
     model = parallel(objective.train(), objective.hardware.device)
@@ -46,7 +50,7 @@ def train(
         100, _TRAINED_PER_VALIDATED * session.validation_images // images
     )
     batches, ahead = tee(map(sampler.batch, count(progress.steps)))
-    feed = zip(batches, pixels.stream(batch.own_pictures() for batch in ahead), strict=True)
+    feed = zip(batches, images_of(batch.own_pictures() for batch in ahead), strict=True)
     (spent,) = distributed.largest(budget.spent(progress.steps))
     bar = training_bar(min(spent, 1))
     with bar, stop_requests() as stop:
@@ -84,11 +88,11 @@ def train(
                 progress.seconds = budget.seconds()
                 checkpoint.save()
                 if stopping:
-                    raise Stopped(f"Saved after step {progress.steps}. Add --resume to the command to go on.")
+                    raise Stopped(f"Saved after step {progress.steps}.")
 
     _validate(objective, checkpoint, session)
     if checkpoint.best:
-        objective.network.load_state_dict(checkpoint.best)
+        objective.network.load_state_dict(checkpoint.best, strict=False)
         log.info("Validation chose the weights of step %d of %d.", progress.chosen_step, progress.steps)
     progress.seconds = budget.seconds()
     return progress
@@ -108,4 +112,6 @@ def _validate(objective: Objective, checkpoint: Checkpoint, session: Session) ->
     score = session.validate(progress.steps)
     if progress.validation is None or score >= progress.validation:
         progress.validation, progress.chosen_step = score, progress.steps
-        checkpoint.best = {name: t.to("cpu", copy=True) for name, t in objective.network.state_dict().items()}
+        checkpoint.best = {
+            name: t.to("cpu", copy=True) for name, t in learned_state(objective.network).items()
+        }

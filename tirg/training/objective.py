@@ -10,7 +10,7 @@ from tirg.hardware import Hardware
 from tirg.models.composers.single import ImageOnly
 from tirg.models.loss import k_negative_loss, similarity
 from tirg.models.network import Network
-from tirg.training.augmentation import augment
+from tirg.training.augmentation import augment, recoloured
 from tirg.training.captions import Candidates, Captions
 from tirg.training.sampler import RECENT_STEPS, Batch
 from tirg.types import Array
@@ -30,26 +30,27 @@ class Objective(nn.Module):
         self.scale = nn.Parameter(torch.tensor(config.loss.scale))
         self.captions = None
         if config.loss.candidates != "images":
-            self.captions = Captions(label_counts, config.model.dim, config.loss.max_captions)
-            self.register_buffer("recent", torch.zeros(RECENT_STEPS, config.train.batch, config.model.dim))
+            self.captions = Captions(label_counts, network.image.width, config.loss.max_captions)
+            self.register_buffer("recent", torch.zeros(RECENT_STEPS, config.train.batch, network.image.width))
 
     def rehearses_after(self, step: int) -> bool:
         composer = self.network.composer
         can = self.captions is not None and not composer.takes_map and not isinstance(composer, ImageOnly)
+        can &= not self.network.text.frozen or bool(list(composer.parameters()))  # Or nothing would learn.
         return can and step < self.config.train.rehearsed_steps
 
     def forward(self, pixels: Tensor | None, batch: Batch) -> Tensor:
         """The whole batch's loss, from this process's share of its pixels. Without pixels, a rehearsal's."""
         if pixels is None:
             return self._rehearse(batch)
-        train = self.config.train
-        pixels = pixels.to(self.hardware.device)
-        pixels = augment(pixels, self._tensor(batch.moves[batch.own_rows()]), train.flip, train.shift)
+        train, image, maps = self.config.train, self.network.image, pixels.to(self.hardware.device)
         with self.hardware.autocast():
-            maps = self.network.image.maps(
-                pixels, batch.step >= train.frozen_steps
-            )  # Sources and targets at once.
-            vectors = self.network.image.embed(maps)
+            if not image.frozen:
+                pixels = augment(maps, self._tensor(batch.moves[batch.own_rows()]), train.flip, train.shift)
+                if train.recolour:
+                    pixels = recoloured(pixels, self._tensor(batch.channels[batch.own_rows()]))
+                maps = image.maps(pixels, batch.step >= train.frozen_steps)  # Sources and targets at once.
+            vectors = image.embed(maps)
         queries, labels = self._queries(maps, vectors, batch), self._tensor(batch.target_labels)
         own_sources, loss = len(batch.sources) // distributed.size(), queries.new_zeros(())
         if len(batch.targets):

@@ -1,9 +1,11 @@
 """The optimiser and its schedule."""
 
 import torch
+from torch import Tensor
 from torch.optim import Optimizer
 
 from tirg.config import TrainConfig
+from tirg.models.text_encoder import Lstm
 from tirg.training.objective import Objective
 
 _BETAS = (0.8, 0.99)  # A shorter memory than the usual, for runs of a few hundred steps.
@@ -11,11 +13,18 @@ _WARM_UP = 0.05  # Of the budget.
 
 
 def build_optimizer(objective: Objective, config: TrainConfig) -> Optimizer:
-    network = objective.network
-    parts = ((network.image.backbone, config.backbone_lr), (network.text.embedding, config.embedding_lr))
-    apart = {weight for part, _ in parts for weight in part.parameters()}
-    groups = [{"params": [p for p in objective.parameters() if p not in apart], "peak": config.lr}]
-    groups += [{"params": list(part.parameters()), "peak": config.lr * factor} for part, factor in parts]
+    image, text = objective.network.image, objective.network.text
+    words = (
+        (text.embedding, config.embedding_lr) if isinstance(text, Lstm) else (text.backbone, config.text_lr)
+    )
+    factors = {
+        p: factor for part, factor in ((image.backbone, config.backbone_lr), words) for p in part.parameters()
+    }
+    by_factor: dict[float, list[Tensor]] = {1.0: []}
+    for weight in objective.parameters():
+        if weight.requires_grad:
+            by_factor.setdefault(factors.get(weight, 1.0), []).append(weight)
+    groups = [{"params": weights, "peak": config.lr * factor} for factor, weights in by_factor.items()]
     if config.optimizer == "sgd":
         fused = not config.frozen_steps  # Fused SGD cannot start the momentum of a weight that joins late.
         return torch.optim.SGD(groups, config.lr, momentum=0.9, weight_decay=config.weight_decay, fused=fused)

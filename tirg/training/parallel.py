@@ -12,10 +12,15 @@ def parallel(module: nn.Module, device: torch.device) -> nn.Module:
     if distributed.size() == 1:
         return module
     if device.type == "cuda":
-        nn.SyncBatchNorm.convert_sync_batchnorm(module)
+        # torch's drops the activations in timm's norms.
+        from timm.layers.norm_act import (
+            convert_sync_batchnorm,
+        )
+
+        convert_sync_batchnorm(module)
     else:
         for norm in module.modules():
-            if isinstance(norm, nn.BatchNorm1d | nn.BatchNorm2d):
+            if type(norm) in (nn.BatchNorm1d, nn.BatchNorm2d):  # timm's subclasses also hold an activation.
                 norm.__class__ = _JointBatchNorm
     # Some composers leave the text encoder or a weight unused.
     return DistributedDataParallel(module, find_unused_parameters=True)
@@ -39,6 +44,7 @@ class _JointBatchNorm(nn.BatchNorm2d):
             self.num_batches_tracked += 1
             self.running_mean.lerp_(mean.detach(), self.momentum)
             self.running_var.lerp_(variance.detach() * count / (count - 1), self.momentum)
-        gain = self.weight * (variance + self.eps).rsqrt()
+        weight, bias = (self.weight, self.bias) if self.affine else (1, 0)
+        gain = weight * (variance + self.eps).rsqrt()
         shape = (-1,) + (1,) * (x.ndim - 2)
-        return torch.addcmul((self.bias - mean * gain).view(shape), x, gain.view(shape)).to(x.dtype)
+        return torch.addcmul((bias - mean * gain).view(shape), x, gain.view(shape)).to(x.dtype)

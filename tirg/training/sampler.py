@@ -11,11 +11,13 @@ from tirg import distributed
 from tirg.config import Config
 from tirg.data.edits import edits_of
 from tirg.errors import TirgError
+from tirg.training.augmentation import flips, mirrored, names_a_colour
 from tirg.types import Array, Split
 
 RECENT_STEPS = 30
 """How far back a rehearsal reaches. Older embeddings have drifted too far from the encoder's."""
 _REHEARSALS = 3
+_EVERY = 1000  # Edits of one source.
 
 
 class Batch(NamedTuple):
@@ -32,6 +34,8 @@ class Batch(NamedTuple):
     """A picture's position for each text; empty where the candidates are captions alone."""
     moves: Array
     """For each source, then each target, three draws in [0, 1) that decide its flip and its shift."""
+    channels: Array
+    """For each of them, the order of its red, green and blue."""
 
     def own_rows(self) -> Array:
         """This process's share of the sources, then of the targets, as rows of `moves`."""
@@ -47,6 +51,9 @@ class Sampler:
     def __init__(self, split: Split, config: Config) -> None:
         self._train, self._seed = config.train, config.seed
         self._wants_targets = config.loss.candidates != "captions"
+        self._mirrors_edits = (
+            config.train.flip and config.loss.candidates == "images" and not config.model.frozen
+        )
         self.edits = edits_of(split, config.train.popularity)
         if not self.edits.sources:
             raise TirgError("No training image has an edit: no two captions are one edit apart.")
@@ -67,19 +74,31 @@ class Sampler:
         turns = (divmod(turn, count) for turn in range(step * size, (step + 1) * size))
         sources = [self.edits.sources[_order(self._seed, epoch, count)[i]] for epoch, i in turns]
         drawn = [self.edits.draw(source, edits, rng) for source in sources]
+        channels = np.tile(np.arange(3), (size, 1))
+        for number in np.flatnonzero(rng.random(size) < self._train.recolour) if self._train.recolour else ():
+            every = self.edits.draw(sources[number], _EVERY, rng)
+            if colourless := [query for query in every if not names_a_colour(query.text)]:
+                drawn[number], channels[number] = colourless, rng.permutation(3)
         queries = [own[i % len(own)] for own in drawn for i in range(edits)]
         choices = [self._images[query.target] for query in queries] if self._wants_targets else []
         targets = [
             images[int(u * len(images))] for images, u in zip(choices, rng.random(len(choices)), strict=True)
         ]
+        texts, moves = [query.text for query in queries], rng.random((size + len(targets), 3), np.float32)
+        if self._mirrors_edits:
+            moves[size:, 0] = moves[:size, 0].repeat(edits)
+            texts = [
+                mirrored(t) if flips(draw) else t for t, draw in zip(texts, moves[size:, 0], strict=True)
+            ]
         return Batch(
             step=step,
             sources=np.array([self._shown[source.id] for source in sources]),
             source_labels=np.array([self._number[source.label] for source in sources]),
-            texts=[query.text for query in queries],
+            texts=texts,
             target_labels=np.array([self._number[query.target] for query in queries]),
             targets=np.array(targets, int),
-            moves=rng.random((size + len(targets), 3), np.float32),
+            moves=moves,
+            channels=np.concatenate([channels, channels.repeat(edits, 0)])[: len(moves)],
         )
 
     def rehearsals(self, step: int) -> Iterator[Batch]:

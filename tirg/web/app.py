@@ -126,16 +126,20 @@ def create_app(index: Index, hosts: Sequence[str] = ()) -> FastAPI:
         k: Annotated[int, Query(ge=1, description="How many results.")] = 10,
         where: Annotated[list[str] | None, Query(description="COLUMN=VALUE. Repeatable.")] = None,
         one_per: Annotated[str | None, Query(description="A column: one result for each value.")] = None,
+        like: Annotated[
+            list[str] | None, Query(description="An indexed image that fits. Repeatable.")
+        ] = None,
+        unlike: Annotated[list[str] | None, Query(description="One that does not. Repeatable.")] = None,
     ) -> Results:
         """The images that best fit a photo and a change, best first."""
         upload = await _body(request)
         if upload and id is not None:
             raise TirgError("Send a photo or an id, not both.")
         source = (upload or None) if id is None else indexed_file(id)
-        work = partial(
-            index.search, source, text, k, where=parse_filters(where or ()), one_per=one_per, without=id
+        work = partial(index.search, where=parse_filters(where or ()), one_per=one_per, without=id)
+        hits = await asyncio.wrap_future(
+            searcher.submit(work, source, text, k, like=like or (), unlike=unlike or ())
         )
-        hits = await asyncio.wrap_future(searcher.submit(work))
         return Results(results=[Hit(**row) for row in hits.rows()], unknown_words=hits.unknown_words)
 
     return app

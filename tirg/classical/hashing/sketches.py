@@ -40,19 +40,19 @@ class Sketcher:
 
     def __init__(self, words: int, sketches: int, side: int, seed: int) -> None:
         self.words, self.side, self.tables = words, side, max(1, sketches // side**2)
+        self.dtype = np.dtype((np.int64, (side**2, self.tables, 3)))
         self._hash = MinHash(words, 2 * self.tables, seed)
 
     def __call__(self, points: Points) -> Array:
         """int64 (blocks, tables, 3): the key, and half of each of the two chosen features' signatures."""
-        sketches = np.full((self.side**2, self.tables, 3), EMPTY)
+        sketches = np.full(self.dtype.shape, EMPTY)
         if not len(points.words):
             return sketches
         x, y = (points.places[:, :2] / [points.aspect, 1] * self.side).astype(int).clip(0, self.side - 1).T
         order = np.argsort(blocks := y * self.side + x, kind="stable")
         filled, starts = np.unique(blocks[order], return_index=True)
-        chosen = order[self._hash(points.words[order], starts if self.side > 1 else None)].reshape(
-            len(filled), -1, 2
-        )
+        picked = self._hash(points.words[order], starts if self.side > 1 else None)
+        chosen = order[picked].reshape(len(filled), -1, 2)
         words = points.words[chosen]
         sketches[filled, :, 0] = (np.arange(self.tables) * self.words + words[..., 0]) * self.words + words[
             ..., 1

@@ -26,7 +26,7 @@ class GeneratedCss(CssLayout):
             things = _place(scene, rng)
             label = ", ".join(" ".join(thing) for thing in sorted(scene))
             id_ = self.image_id(split, len(items))
-            items.append(Item(id_, partial(draw_solid, things), label, str(group), self.stand_in(things)))
+            items.append(self.item(id_, partial(draw_solid, things), label, str(group), things))
             return items[-1]
 
         for number in range(scenes):
@@ -34,7 +34,7 @@ class GeneratedCss(CssLayout):
             source = add(scene, number)
             for text, result in islice(distinct_edits(scene, rng), edits + (number < spare)):
                 queries.append(Query(source.id, text, add(result, number).label))
-        return Split(items, queries)
+        return Split(items, queries, grammar="scenes")
 
 
 def _place(scene: Scene, rng: Random) -> list[Placed]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 from tirg.data.benchmark import Benchmark, SplitName
 from tirg.data.css.drawing import Placed, draw_flat
 from tirg.data.css.pickled import read_pickled
+from tirg.data.css.scenes import POSITIONS, concept
 from tirg.errors import TirgError
 from tirg.types import Item, Picture, Query, Split
 
@@ -26,15 +27,25 @@ class CssLayout(Benchmark):
     }
 
     @property
-    def protocol(self) -> str:
-        return f"{self.config.name}-{self.config.source}-to-3d"
+    def choices(self) -> list[str]:
+        return [f"{self.config.source}-to-3d"]
 
     @staticmethod
     def image_id(split: SplitName, number: int) -> str:
         return f"images/css_{split}_{number:06d}.png"
 
-    def stand_in(self, things: Sequence[Placed]) -> Picture | None:
-        return partial(draw_flat, things) if self.config.source == "2d" else None
+    def item(self, id_: str, picture: Picture, label: str, group: str, things: Sequence[Placed]) -> Item:
+        flat = partial(draw_flat, things) if self.config.source == "2d" else None
+        concepts = tuple(
+            concept(POSITIONS[3 * _third(thing.row) + _third(thing.column)], attribute)
+            for thing in things
+            for attribute in (thing.size, thing.colour, thing.shape)
+        )
+        return Item(id_, picture, label, group, flat, concepts)
+
+
+def _third(share: float) -> int:
+    return (share > 1 / 3) + (share > 2 / 3)
 
 
 class _Thing(BaseModel):
@@ -69,8 +80,9 @@ class Css(CssLayout):
         for number, scene in enumerate(part.objects_img):
             things = [Placed(t.pos[0], t.pos[1], t.size, t.color, t.shape) for t in scene]
             group = ids[base.get(number, number)]
-            items.append(Item(ids[number], root / ids[number], labels[number], group, self.stand_in(things)))
-        return Split(items, [Query(ids[source], text, labels[target]) for source, text, target in pairs])
+            items.append(self.item(ids[number], root / ids[number], labels[number], group, things))
+        queries = [Query(ids[source], text, labels[target]) for source, text, target in pairs]
+        return Split(items, queries, grammar="scenes")
 
     def _annotations(self, split: SplitName) -> _Part:
         file = self.root / ANNOTATIONS

@@ -29,6 +29,10 @@ class Thing(NamedTuple):
 Scene = frozenset[Thing]
 
 
+def concept(position: str, attribute: str) -> str:
+    return f"{position} {attribute}"
+
+
 def base_scene(split: SplitName, rng: Random) -> Scene:
     positions = rng.sample(POSITIONS, rng.randint(2, 5))
     shapes = rng.choices(SHAPES, k=len(positions))

@@ -1,9 +1,9 @@
 """The baselines that see only one half of a query."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from tirg.config import ModelConfig
-from tirg.models.composers import Composer
+from tirg.models.composers import Composer, to_width
 
 
 class ImageOnly(Composer):
@@ -12,11 +12,11 @@ class ImageOnly(Composer):
 
 
 class TextOnly(Composer):
-    sees_image = False
+    needs_image = False
 
     def __init__(self, width: int, config: ModelConfig) -> None:
         super().__init__(width, config)
-        self.project = nn.Identity() if config.text_dim == width else nn.Linear(config.text_dim, width)
+        self.project = to_width(width, config)
 
     def forward(self, image: Tensor, text: Tensor) -> Tensor:
         return self.project(text)

@@ -6,9 +6,13 @@ let about;
 let source = null; // { id } of an indexed image, or { file, url } of an upload.
 let asked = ""; // The text of the results on show.
 let pending; // The request under way, so that a newer one can call it off.
-const trail = []; // Earlier { source, asked }, for the Back button.
+let applied = new Map(); // The marks behind the results on show: "like" or "unlike" by ID.
+let marks = new Map(); // Those, with what has been clicked since.
+const trail = []; // Earlier { source, asked, applied }, for the Back button.
 
 const imageUrl = (id) => `api/image?${new URLSearchParams({ id })}`;
+const searching = () => source || asked || applied.size;
+const counted = ({ size }) => `${size} mark${size === 1 ? "" : "s"}`;
 
 async function call(url, options) {
   const response = await fetch(url, options).catch((error) => {
@@ -20,9 +24,10 @@ async function call(url, options) {
 }
 
 async function results(count, signal) {
-  if (!source && !asked) return { results: await call(`api/gallery?limit=${count}`, { signal }), unknown_words: [] };
+  if (!searching()) return { results: await call(`api/gallery?limit=${count}`, { signal }), unknown_words: [] };
   const query = new URLSearchParams({ text: asked, k: count });
   if (source?.id) query.set("id", source.id);
+  for (const [id, mark] of applied) query.append(mark, id);
   for (const { name, value, dataset } of $("filters").querySelectorAll("select")) {
     if (value) query.append(name, dataset.column ? `${dataset.column}=${value}` : value);
   }
@@ -36,15 +41,18 @@ async function show(count = PAGE) {
   $("prompt").hidden = Boolean(source);
   if (source) $("source").src = source.url ?? imageUrl(source.id);
   $("back").hidden = !trail.length;
+  $("back").textContent = applied.size ? "← Undo" : "← Back";
+  offerToRefine();
   $("error").textContent = $("note").textContent = "";
   $("grid").setAttribute("aria-busy", "true");
-  if (count === PAGE) $("heading").textContent = source || asked ? "Searching…" : "Loading…";
+  if (count === PAGE) $("heading").textContent = searching() ? "Searching…" : "Loading…";
   let found = [];
   try {
     const answer = await results(count, request.signal);
     found = answer.results;
     if (asked) $("heading").textContent = source ? `Like your photo, but “${asked}”` : `“${asked}”`;
-    else $("heading").textContent = source ? "Photos that look alike" : "Or start from one of these";
+    else $("heading").textContent = searching() ? "Photos that look alike" : "Or start from one of these";
+    if (applied.size) $("heading").textContent += `, refined by ${counted(applied)}`;
     if (!found.length) $("note").textContent = "Nothing passes these filters. Try removing one.";
     else if (answer.unknown_words.length) {
       $("note").textContent = `Ignored, as the model has never seen them: ${answer.unknown_words.join(", ")}`;
@@ -73,11 +81,30 @@ function card({ id, columns }) {
   const button = item.querySelector("button");
   button.title = [id, ...cells.map((cell) => cell.join(": "))].join("\n");
   button.onclick = () => go({ id }, "");
+  const toggles = item.querySelectorAll(".marks button");
+  const paint = () => toggles.forEach((toggle) => toggle.setAttribute("aria-pressed", marks.get(id) === toggle.value));
+  for (const toggle of toggles) {
+    toggle.onclick = () => {
+      if (marks.get(id) === toggle.value) marks.delete(id);
+      else marks.set(id, toggle.value);
+      paint();
+      offerToRefine();
+    };
+  }
+  paint();
   return item;
 }
 
-function go(nextSource, text, remember = true) {
-  if (remember && (nextSource !== source || text !== asked)) trail.push({ source, asked });
+function offerToRefine() {
+  $("refine").hidden = marks.size === applied.size && [...marks].every(([id, mark]) => applied.get(id) === mark);
+  $("refine").textContent = `Refine with ${counted(marks)}`;
+}
+
+function go(nextSource, text, nextMarks = new Map(), remember = true) {
+  const changed = nextSource !== source || text !== asked || nextMarks.size || applied.size;
+  if (remember && changed) trail.push({ source, asked, applied });
+  applied = nextMarks;
+  marks = new Map(applied);
   if (nextSource !== source) {
     scrollTo({ top: 0 });
     if (matchMedia("(pointer: fine)").matches) $("text").focus(); // On a phone this would raise the keyboard.
@@ -110,7 +137,11 @@ $("query").onsubmit = (event) => {
 };
 $("back").onclick = () => {
   const last = trail.pop();
-  go(last.source, last.asked, false);
+  go(last.source, last.asked, last.applied, false);
+};
+$("refine").onclick = () => {
+  scrollTo({ top: 0 });
+  go(source, asked, marks);
 };
 $("more").onclick = async () => {
   const shown = $("grid").children.length;

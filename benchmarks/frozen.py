@@ -1,0 +1,54 @@
+"""Training over a frozen pair's cached features, against passing each batch through its towers.
+
+    python benchmarks/frozen.py ROOT
+
+ROOT is in Fashion200k's layout; 256 of its training photos are used. An epoch through the towers is timed
+at its cheapest, as the forward pass alone over each photo and each text, which a first launch makes.
+"""
+
+import argparse
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from tirg.config import load_config
+from tirg.data.benchmark import open_benchmark
+from tirg.retrievers import create_retriever
+from tirg.training.board import Board
+from tirg.training.session import Session
+from tirg.types import Split
+
+PHOTOS, BATCH = 256, 32
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("root", type=Path)
+    parser.add_argument("--model", default="google/siglip-base-patch16-224")
+    args = parser.parse_args()
+    keys = [f"model.backbone={args.model}", f"model.text_encoder={args.model}", "model.frozen=true"]
+    keys += [f"data.root={args.root}", f"train.steps={PHOTOS // BATCH}", f"train.batch={BATCH}"]
+    config = load_config("fashion200k.yaml", [*keys, "train.rehearsed_steps=0"])
+    whole = open_benchmark(config.data).read("train")
+    split, epochs = Split(whole.items[:: len(whole.items) // PHOTOS][:PHOTOS], rule=whole.rule), []
+    with TemporaryDirectory() as work:
+        os.environ["XDG_CACHE_HOME"] = work
+        for _ in ("cold", "cached"):
+            retriever, session = create_retriever(config), Session(Path(work), Board(Path(work)), None, 0)
+            feed, spent = retriever._feed, []
+
+            def timed_feed(pictures, retriever=retriever, feed=feed, spent=spent):
+                assert retriever._network.image.digest != retriever._network.text.digest  # Once a launch.
+                start = perf_counter()
+                fed = feed(pictures)
+                spent.append(perf_counter() - start)
+                return fed
+
+            retriever._feed = timed_feed
+            epochs.append(retriever.fit(split, session)["seconds"] + spent[0])
+    print(f"through the towers {epochs[0]:.1f} s, cached {epochs[1]:.2f} s: {epochs[0] / epochs[1]:.0f}×")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+# Relevance feedback with a simulated user, on a folder for each class. Every image is a query in turn.
+#   tirg train --config corel-feedback.yaml data.root=PHOTOS
+retriever: curvelet
+data:
+  name: folders
+  root: datasets/corel
+  image_size: 128
+  resize: stretch
+feedback:
+  methods: [bayes-svm, bayes, svm, active-svm, rocchio]
+  rounds: 3
+  marks: 45
+  repeats: true
+  cutoffs: [27, 36]
+  gamma: 0.1
+  c: 100

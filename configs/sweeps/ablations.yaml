@@ -1,0 +1,11 @@
+# The size of a set, and TIRG without its gate or its residual.
+#   tirg sweep ablations.yaml data.root=FOLDER
+config: fashion200k.yaml
+overrides: train.steps=170
+methods:
+  K=all: loss.k=all
+  K=32: loss.k=32
+  K=8: loss.k=8
+  K=2: loss.k=2
+  gate-only: model.composer=gate-only
+  residual-only: model.composer=residual-only

@@ -1,0 +1,20 @@
+# Every composer and classical retriever on generated CSS, at an equal short budget.
+config: demo.yaml
+overrides: train.steps=300
+methods:
+  tirg-conv: model.composer=tirg-conv
+  tirg: model.composer=tirg
+  image-only: model.composer=image-only
+  text-only: model.composer=text-only
+  concat: model.composer=concat
+  show-and-tell: model.composer=show-and-tell
+  parameter-hashing: model.composer=parameter-hashing
+  relationship: model.composer=relationship
+  mrn: model.composer=mrn
+  film: model.composer=film
+  combiner: model.composer=combiner
+  fisher-svm: retriever=fisher-svm
+  mil-svm: retriever=mil-svm
+  min-hash: retriever=min-hash
+  curvelet: retriever=curvelet
+  random: retriever=random

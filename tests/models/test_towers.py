@@ -1,0 +1,110 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+from torch.nn import functional as F
+
+import tirg
+from tests.fixtures import write_hub_model
+from tirg.artifacts import read_tensors
+from tirg.models.towers import ImageTower, TextTower
+
+COMMON = "data.image_size=32", "precision=float32", "device=cpu"
+
+
+def towers(folder):
+    return f"model.backbone={folder}", f"model.text_encoder={folder}"
+
+
+@pytest.mark.parametrize("kind", ["siglip", "clip"])
+def test_zero_shot_is_the_pairs_own_similarity_and_outlives_the_download(kind, fashion, cli, tmp_path):
+    hub = write_hub_model(tmp_path / "hub", kind)
+    model, tokenizer = (
+        transformers.AutoModel.from_pretrained(hub),
+        transformers.AutoTokenizer.from_pretrained(hub),
+    )
+    assert (
+        cli("train", "--config", "zero-shot.yaml", *towers(hub), *COMMON, f"output={tmp_path / 'run'}")[0]
+        == 0
+    )
+    shutil.rmtree(hub)
+    index = tirg.Index(tirg.index(tmp_path / "run", fashion / "women/test", tmp_path / "index"), *COMMON[1:])
+    hits = index.search(text="Red disc", k=4)
+
+    pixels = np.stack(
+        [Image.open(index.path(i)).resize((32, 32), Image.Resampling.BILINEAR) for i in hits.ids]
+    )
+    tokens = tokenizer(["red disc"], padding="max_length", max_length=8, return_tensors="pt")["input_ids"]
+    with torch.no_grad():
+        output = model(
+            input_ids=tokens, pixel_values=(torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
+        )
+    np.testing.assert_allclose(hits.scores, (output.image_embeds @ output.text_embeds[0]), atol=1e-4)
+    query = tirg.Model(tmp_path / "run", *COMMON[1:]).embed([index.path(hits.ids[0])], ["red disc"])
+    weight = index.run.config.model.mix[1]
+    np.testing.assert_allclose(
+        query, F.normalize(output.image_embeds[:1] + weight * output.text_embeds), atol=1e-4
+    )
+    assert "R@1" in tirg.evaluate(tmp_path / "run", "data.name=fashion200k", f"data.root={fashion}").metrics
+    with pytest.raises(tirg.TirgError, match=r"Set data\.name"):
+        tirg.evaluate(tmp_path / "run")
+
+
+def test_frozen_features_are_computed_once_and_again_when_a_file_changes(
+    siglip, own_fashion, tmp_path, monkeypatch
+):
+    passed = []
+    for kind, name in ((ImageTower, "features"), (TextTower, "_read")):
+        original = getattr(kind, name)
+        monkeypatch.setattr(kind, name, lambda *given, f=original, n=name: passed.append(n) or f(*given))
+
+    def train(name):
+        passed.clear()
+        keys = "model.frozen=true", "train.steps=40", f"data.root={own_fashion}", f"output={tmp_path / name}"
+        return tirg.train("fashion200k.yaml", *towers(siglip), *COMMON, *keys).result
+
+    first = train("a")
+    assert set(passed) == {"features", "_read"}
+    assert first.metrics["R@10"] > 90
+    assert (list(train("b").rankings()), passed) == (list(first.rankings()), [])
+    Image.new("RGB", (9, 9)).save(own_fashion / "women/train/red-bar-0.jpeg")
+    train("c")
+    assert passed == ["features"]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("composer", ["tirg", "show-and-tell"])
+def test_a_pretrained_text_encoder_learns_unless_it_is_frozen(frozen, composer, train, tmp_path):
+    hub = write_hub_model(tmp_path / "hub", "bert")
+    run = train(f"model.text_encoder={hub}", f"model.frozen={frozen}", f"model.composer={composer}")
+    before = transformers.AutoModel.from_pretrained(hub).embeddings.word_embeddings.weight
+    after = read_tensors(run.folder / "model/weights.safetensors")[0]
+    assert torch.equal(before, after["text.backbone.embeddings.word_embeddings.weight"]) == frozen
+    assert list(tirg.evaluate(run, *COMMON[1:]).rankings()) == list(run.result.rankings())
+
+
+def test_towers_can_be_fine_tuned_at_another_size(siglip, fashion, tmp_path):
+    keys = "train.steps=2", "data.image_size=[48,40]", f"data.root={fashion}", f"output={tmp_path / 'run'}"
+    run = tirg.train("fashion200k.yaml", *towers(siglip), *keys)
+    name = "vision_model.embeddings.patch_embedding.weight"
+    before = transformers.AutoModel.from_pretrained(siglip).state_dict()[name]
+    assert not torch.equal(
+        read_tensors(run.folder / "model/weights.safetensors")[0][f"image.backbone.{name}"], before
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (["model.backbone=nobody/nothing"], "Cannot load model.backbone"),
+        (["model.text_encoder=nobody/nothing"], "Cannot load model.text_encoder"),
+        (["model.composer=tirg"], "would leave weights random"),
+        (["model.composer=film", "model.frozen=false"], "gives no feature map"),
+    ],
+)
+def test_what_cannot_work_is_refused(keys, message, siglip, tmp_path):
+    with pytest.raises(tirg.TirgError, match=message):
+        tirg.train("zero-shot.yaml", *towers(siglip), *keys, f"output={tmp_path / 'run'}")

@@ -1,0 +1,10 @@
+"""No data, for a run that learns nothing."""
+
+from tirg.data.benchmark import Benchmark, SplitName
+from tirg.errors import TirgError
+from tirg.types import Split
+
+
+class Nothing(Benchmark):
+    def read(self, split: SplitName) -> Split:
+        raise TirgError("This needs a data set, and data.name is `none`. Set data.name and data.root.")

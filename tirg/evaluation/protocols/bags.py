@@ -1,0 +1,128 @@
+"""Protocols that fit multiple-instance methods anew for each trial."""
+
+from collections import defaultdict
+from statistics import fmean
+
+import numpy as np
+
+from tirg.classical.mil.methods import METHODS, Scpmk
+from tirg.data.benchmark import Benchmark
+from tirg.data.loading import load_splits
+from tirg.errors import TirgError
+from tirg.evaluation.harness import SHOWN, examples
+from tirg.evaluation.result import Result
+from tirg.metrics import auc, half_interval
+from tirg.progress import progress_bar
+from tirg.retrievers import Retriever
+from tirg.retrievers.mil import MilRetriever
+from tirg.sheet import Row
+from tirg.tables import Table
+from tirg.types import Array, Split
+
+_FOLDS = 10
+
+
+def few_labels(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+    """AUC from a few bags of a class and as many of other classes, and again after a round of feedback."""
+    assert isinstance(retriever, MilRetriever)
+    settings, pool = retriever.config.mil, load_splits(benchmark, "train")[0].split.items
+    items, size = pool + split.items, settings.labels
+    classes, pictures = np.array([item.label for item in items]), [item.picture for item in items]
+    pooled, gallery = np.split(np.arange(len(items)), [len(pool)])
+    names = sorted(set(classes[gallery]))
+    scarce = [
+        n for n in names if (classes[pooled] == n).sum() < size or (classes[gallery] == n).sum() <= size
+    ]
+    if scarce or len(names) < 2:
+        raise TirgError(
+            f"mil.labels={size} needs two classes or more, each with {size} images in its pool (data.pool) "
+            f"and {size + 1} beyond it. Too few: {', '.join(scarce[:5]) or 'classes'}."
+        )
+    collection, areas, sheet = (
+        retriever.collection(pictures),
+        defaultdict[tuple[str, str], list[float]](list),
+        [],
+    )
+    with progress_bar("Trials", settings.runs * len(names), "trials") as bar:
+        for run, number in np.ndindex(settings.runs, len(names)):
+            seed, signs = [retriever.config.seed, run, number], np.where(classes == names[number], 1, -1)
+            train = _draw(pooled, signs, classes, size, np.random.default_rng(seed))
+            for method in settings.methods:
+                rng = np.random.default_rng(seed)
+                model = METHODS[method](collection, train, signs[train], settings, rng)
+                areas[method, "AUC"].append(auc(scores := model.decide(gallery), signs[gallery] > 0))
+                ranked = gallery[np.argsort(-scores)]
+                marked = np.concatenate([train, *(ranked[signs[ranked] == sign][:size] for sign in (1, -1))])
+                rest = np.setdiff1d(gallery, marked)
+                scores = METHODS[method](collection, marked, signs[marked], settings, rng).decide(rest)
+                areas[method, "AUC after feedback"].append(auc(scores, signs[rest] > 0))
+                areas[method, "the same images before"].append(auc(model.decide(rest), signs[rest] > 0))
+                if isinstance(model, Scpmk) and not run and number in examples(len(names)):
+                    shown, hits = [pictures[i] for i in ranked[:SHOWN]], list(signs[ranked[:SHOWN]] > 0)
+                    sheet.append(
+                        Row(
+                            pictures[train[0]],
+                            names[number],
+                            shown,
+                            hits,
+                            retriever.boxes(shown, model.centre),
+                        )
+                    )
+            bar.update()
+    by_run = {key: np.reshape(values, (settings.runs, -1)).mean(1) for key, values in areas.items()}
+    title = f"{size} + {size} bags, {len(names)} classes, ± the 95% interval over {settings.runs} runs"
+    return _result(benchmark, split, by_run, title, sheet)
+
+
+def folds(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+    """Accuracy by stratified 10-fold cross-validation. Settings are chosen within each training part."""
+    from sklearn.model_selection import StratifiedKFold
+
+    assert isinstance(retriever, MilRetriever)
+    settings, bags = retriever.config.mil, retriever.bags([item.picture for item in split.items])
+    signs = np.array([1 if item.concepts else -1 for item in split.items])
+    if min((signs > 0).sum(), (signs < 0).sum()) < _FOLDS:
+        raise TirgError(f"{_FOLDS} folds need {_FOLDS} positive and {_FOLDS} negative bags.")
+    right: dict[tuple[str, str], Array] = {
+        (method, "accuracy"): np.zeros(settings.repeats) for method in settings.methods
+    }
+    with progress_bar("Folds", settings.repeats * _FOLDS, "folds") as bar:
+        for repeat in range(settings.repeats):
+            rng = np.random.default_rng([retriever.config.seed, repeat])
+            cuts = StratifiedKFold(_FOLDS, shuffle=True, random_state=int(rng.integers(2**32)))
+            for train, test in cuts.split(signs, signs):
+                collection = retriever.standardised(bags, bags.take(train).scaling())
+                for method in settings.methods:
+                    scores = METHODS[method](collection, train, signs[train], settings, rng).decide(test)
+                    right[method, "accuracy"][repeat] += ((scores > 0) == (signs[test] > 0)).sum() / len(
+                        signs
+                    )
+                bar.update()
+    title = f"{_FOLDS}-fold cross-validation, ± the 95% interval over {settings.repeats} repeats"
+    return _result(benchmark, split, right, title, [])
+
+
+def _draw(among: Array, signs: Array, classes: Array, size: int, rng: np.random.Generator) -> Array:
+    """Positive bags, then negative ones from as many different classes as there are."""
+    others = rng.permutation(among[signs[among] < 0])
+    turn = {name: rng.random() for name in dict.fromkeys(classes[others])}
+    order = []
+    for name in classes[others]:
+        order.append(turn[name])
+        turn[name] += 1
+    return np.r_[rng.permutation(among[signs[among] > 0])[:size], others[np.argsort(order)[:size]]]
+
+
+def _result(
+    benchmark: Benchmark, split: Split, runs: dict[tuple[str, str], Array], title: str, sheet: list[Row]
+) -> Result:
+    metrics, rows = {}, defaultdict(list)
+    for (method, metric), values in runs.items():
+        mean = metrics[f"{method} {metric}"] = 100 * fmean(values)
+        rows[method].append(f"{mean:.1f}")
+        if len(values) > 1:
+            reach = metrics[f"{method} {metric} ±"] = 100 * half_interval(values)
+            rows[method][-1] += f" ± {reach:.1f}"
+    header = ["", *dict.fromkeys(metric for _, metric in runs)]
+    table = Table(header, [[method, *cells] for method, cells in rows.items()], title)
+    return Result(benchmark.protocol, split, metrics, [table], examples=sheet)

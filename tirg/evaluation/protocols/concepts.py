@@ -1,0 +1,99 @@
+"""Pascal VOC's classification task, and the fusion rules on queries that combine its classes."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tirg.classical.fusion import RULES
+from tirg.data.benchmark import Benchmark
+from tirg.evaluation.harness import DEPTH, SHOWN, encode_split, examples
+from tirg.evaluation.result import Result
+from tirg.metrics import average_precision, eleven_point_precision
+from tirg.plots import Plot
+from tirg.ranking import rank, tie_breakers
+from tirg.retrievers import Retriever
+from tirg.sheet import Row
+from tirg.tables import Table, figures
+from tirg.types import Array, Query, Split
+
+_CUTOFFS = (10, 15, 20, 25, 50)
+
+
+def evaluate(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+    items = split.items
+    names = sorted({name for item in items for name in item.concepts or ()})
+    asked = [retriever.ask(None, name) for name in names]
+    gallery, ties = encode_split(retriever, split).images, tie_breakers(item.id for item in items)
+    scores = torch.cat([retriever.score(query, gallery) for query in asked])
+    shows = np.array([[name in (item.concepts or ()) for item in items] for name in names])
+    doubtful = np.array([[name in item.doubtful for item in items] for name in names])
+    positions, found = _judged(scores, shows, doubtful, ties)
+    precisions = dict(zip(names, 100 * eleven_point_precision(found, shows.sum(1)), strict=True))
+    rows = {
+        name: {"AP": float(value)}
+        for name, value in (precisions | {"mAP": fmean(precisions.values())}).items()
+    }
+    sheet = []
+    for n in examples(len(names)):
+        pictures = [items[position].picture for position in positions[n, :SHOWN]]
+        hits = found[n, :SHOWN].tolist()
+        sheet.append(Row(None, names[n], pictures, hits, retriever.locate(asked[n], pictures)))
+    result = Result(
+        benchmark.protocol,
+        replace(split, queries=[Query("", name, name) for name in names]),
+        {name if name == "mAP" else f"{name} AP": row["AP"] for name, row in rows.items()},
+        [figures("", rows, "Average precision in VOC 2007's 11-point form")],
+        positions[:, :DEPTH],
+        sheet,
+    )
+    chosen = [names.index(name) for name in benchmark.config.combined if name in names]
+    if not retriever.calibrated or len(chosen) < 2:
+        return result
+    metrics, tables, panels = _combined(scores.T, shows, doubtful, chosen, ties)
+    plot = Plot("rank", panels)
+    return replace(
+        result, metrics=result.metrics | metrics, tables=result.tables + tables, files={"rules.png": plot}
+    )
+
+
+def _judged(scores: Tensor, relevant: Array, doubtful: Array, ties: Array) -> tuple[Array, Array]:
+    """Whole rankings without the doubtful images, and whether each place is a hit."""
+    block = scores.masked_fill(torch.from_numpy(doubtful), -torch.inf)
+    positions = rank(lambda rows: block[rows], len(block), ties, len(ties)).positions
+    return positions, np.take_along_axis(relevant, positions, 1) & (positions >= 0)
+
+
+def _combined(
+    table: Tensor, shows: Array, doubtful: Array, chosen: list[int], ties: Array
+) -> tuple[dict[str, float], list[Table], dict[str, dict[str, dict[int, float]]]]:
+    metrics, tables, panels = dict[str, float](), [], defaultdict[str, dict[str, dict[int, float]]](dict)
+    for operator, join in (("AND", np.all), ("OR", np.any)):
+        for size, kind in ((2, "pairs"), (3, "triples")):
+            sets = [list(s) for s in combinations(chosen, size) if join(shows[list(s)], 0).any()]
+            if not sets:
+                continue
+            relevant = np.array([join(shows[s], 0) for s in sets])
+            # In doubt is an image whose answer would change if its doubtful concepts were there.
+            unsure = np.array([join((shows | doubtful)[s], 0) for s in sets]) & ~relevant
+            weights = torch.tensor(np.array([np.isin(np.arange(len(shows)), s) for s in sets])).float()
+            group, counts, rows = f"{operator} {kind}", relevant.sum(1), {}
+            for name, rule in RULES.items():
+                _, found = _judged(rule(weights, table), relevant, unsure, ties)
+                curve = {k: 100 * fmean(average_precision(found[:, :k], counts)) for k in range(1, DEPTH + 1)}
+                row = {f"P@{k}": 100 * fmean(found[:, :k].sum(1) / k) for k in _CUTOFFS}
+                row |= {f"recall@{k}": 100 * fmean(found[:, :k].sum(1) / counts) for k in _CUTOFFS}
+                row |= {f"AP@{k}": curve[k] for k in _CUTOFFS} | {
+                    "MAP": 100 * fmean(average_precision(found, counts))
+                }
+                metrics |= {f"{group}, {name}, {metric}": value for metric, value in row.items()}
+                rows[name] = {m: v for m, v in row.items() if "AP" in m or m.endswith(("@10", "@50"))}
+                panels[f"AP, {group}"][name] = curve
+            tables.append(
+                figures("", rows, f"{group}: {len(sets)} queries, {counts.sum():,} relevant images")
+            )
+    return metrics, tables, panels

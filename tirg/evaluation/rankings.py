@@ -1,0 +1,61 @@
+"""Reads a rankings file: ours, or another tool's."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from tirg.data.text_files import numbered_lines
+from tirg.errors import TirgError
+from tirg.evaluation.harness import DEPTH
+from tirg.models.vocabulary import words
+from tirg.types import Array, Split
+
+
+class _Line(BaseModel):
+    source: str
+    text: str
+    ranking: list[str]
+
+
+def read_rankings(file: Path, split: Split, keeps_source: bool, may_be_short: bool = False) -> Array:
+    """Gallery positions, (queries, 50). What the protocol bars from a ranking is taken out of it."""
+    lines, position = numbered_lines(file), {item.id: number for number, item in enumerate(split.items)}
+    if len(lines) != len(split.queries):
+        raise TirgError(
+            f"{file} has {len(lines):,} rankings, and the benchmark {len(split.queries):,} queries."
+        )
+    positions = np.full((len(lines), DEPTH), -1)
+    for row, (number, text), query in zip(positions, lines, split.queries, strict=True):
+        try:
+            line = _Line.model_validate_json(text)
+            found = [position[id_] for id_ in line.ranking]
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise TirgError(
+                f"{file}, line {number}: {' '.join(map(str, [*problem['loc'], problem['msg']]))}."
+            ) from None
+        except KeyError as id_:
+            raise TirgError(
+                f"{file}, line {number}: the gallery has no {id_}. An ID is like {query.source}."
+            ) from None
+        if (line.source, words(line.text)) != (query.source, words(query.text)):
+            raise TirgError(
+                f"{file}, line {number}: this query should be {query.source} with {query.text!r}."
+            )
+        if len(set(found)) < len(found):
+            raise TirgError(f"{file}, line {number}: the ranking names an image twice.")
+        if not keeps_source:
+            found = [at for at in found if at != position[query.source]]
+        if query.category:
+            found = [at for at in found if query.category in split.items[at].categories]
+        if not may_be_short and len(found) < DEPTH:
+            barred = (
+                sum(query.category not in item.categories for item in split.items) if query.category else 0
+            )
+            if len(found) < len(split.items) - barred - (not keeps_source):
+                raise TirgError(
+                    f"{file}, line {number}: R@{DEPTH} needs {DEPTH} candidates, and {len(found)} are ranked."
+                )
+        row[: len(found)] = found[:DEPTH]
+    return positions

@@ -1,0 +1,115 @@
+"""A comparison as one HTML file that needs nothing else."""
+
+import io
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterator
+from html import escape
+
+import numpy as np
+
+from tirg.data.images import read_image
+from tirg.evaluation.comparison import LEGEND, Comparison
+from tirg.evaluation.harness import SHOWN, examples
+from tirg.models.vocabulary import words
+from tirg.plots import Plot
+from tirg.tables import figures
+from tirg.types import Picture, Split
+
+_KINDS, _AT, _THUMBNAIL = 8, 10, (120, 120)
+_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>A comparison of retrievers</title>
+<style>
+body { max-width: 1200px; margin: auto; padding: 24px; font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; }
+p { color: #5c6470; } div { overflow-x: auto; } img { max-width: 100%; } table { border-collapse: collapse; }
+th, td { padding: 5px 10px; border-bottom: 1px solid #d9dde3; text-align: left; }
+.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
+td img { height: 96px; margin: 2px; border: 3px solid transparent; } td .hit { border-color: #1a9c47; }
+</style>"""
+
+
+def report(comparison: Comparison) -> str:
+    table = comparison.table()
+    curves = {
+        name: dict(enumerate(100 * comparison.sources.mean(found.mean(0)), 1))
+        for name, found in comparison.found.items()
+    }
+    kinds = np.array(_kinds(comparison.split))
+    by_kind = {
+        name: {
+            f"{kind} ({count:,})": 100 * found[:, _AT - 1, kinds == kind].mean()
+            for kind, count in Counter(kinds).most_common()
+        }
+        for name, found in comparison.found.items()
+    }
+    parts = [
+        f"<h1>A comparison of retrievers</h1><p>{escape(table.title)}</p>",
+        f"<div>{table.html()}</div><p>{LEGEND}</p>",
+        f"<h2>Recall by rank</h2>{_image(Plot('K', {'R@K': curves}).png(), 'png')}",
+        f"<h2>R@{_AT} by kind of edit</h2><div>{figures('method', by_kind).html()}</div>",
+        *_disagreements(comparison),
+    ]
+    return "\n".join([_HEAD, *parts, "</html>\n"])
+
+
+def _kinds(split: Split) -> list[str]:
+    """A query's category; else the place of the label's word that changes; else the text's first word."""
+    label = {item.id: item.label for item in split.items}
+
+    def parts(of: str) -> list[str]:
+        return of.split("\t" if "\t" in of else None)
+
+    places, commonest = [], dict[int, Counter[str]]()
+    for query in split.queries:
+        old, new = parts(label[query.source]), parts(query.target)
+        changed = [n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]]
+        one_word = split.grammar == "words" and len(old) == len(new) > 1 and len(changed) == 1
+        places.append(changed[0] if one_word else None)
+        if one_word:
+            commonest.setdefault(changed[0], Counter())[new[changed[0]]] += 1
+    names = {
+        place: f"to {', '.join(word for word, _ in new.most_common(2))}…" for place, new in commonest.items()
+    }
+    kinds = [
+        query.category or (names[place] if place is not None else "".join(words(query.text)[:1]) or "no text")
+        for query, place in zip(split.queries, places, strict=True)
+    ]
+    shown = {kind for kind, _ in Counter(kinds).most_common(_KINDS)}
+    return [kind if kind in shown else "other" for kind in kinds]
+
+
+def _disagreements(comparison: Comparison) -> Iterator[str]:
+    """Between the first runs of the two best methods, in each direction."""
+    split, found = comparison.split, comparison.found
+    best = sorted(found, key=lambda name: -found[name][:, _AT - 1].mean())[:2]
+    by_id = {item.id: item for item in split.items}
+    for pair in (best, best[::-1]) if len(best) == 2 else ():
+        (numbers,) = np.nonzero(found[pair[0]][0, SHOWN - 1] & ~found[pair[1]][0, SHOWN - 1])
+        winner, loser = map(escape, pair)
+        yield f"<h2>{winner} hits within {SHOWN} and {loser} does not: {len(numbers):,} queries</h2>"
+        yield f"<div><table><tr><th>source</th><th>change</th><th>{winner}</th><th>{loser}</th></tr>"
+        for number in numbers[list(examples(len(numbers)))] if len(numbers) else ():
+            query, source = split.queries[number], by_id[split.queries[number].source]
+            cells = [_thumbnail(source.source_picture or source.picture, False), escape(query.text)]
+            for name in pair:
+                items = [
+                    split.items[at] for at in comparison.methods[name][0].positions[number, :SHOWN] if at >= 0
+                ]
+                cells.append("".join(_thumbnail(item.picture, item.label == query.target) for item in items))
+            yield f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        yield "</table></div>"
+
+
+def _thumbnail(picture: Picture, hit: bool) -> str:
+    image, buffer = read_image(picture, _THUMBNAIL), io.BytesIO()
+    image.thumbnail(_THUMBNAIL)
+    image.info.clear()
+    image.save(buffer, "JPEG", quality=85)
+    return _image(buffer.getvalue(), "jpeg", "hit" * hit)
+
+
+def _image(content: bytes, kind: str, role: str = "") -> str:
+    return f'<img class="{role}" alt="{role}" src="data:image/{kind};base64,{b64encode(content).decode()}">'

@@ -1,0 +1,58 @@
+"""What can be learned from marks. `among` is their squared distances to each other."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tirg.classical.svm import dual_svm
+from tirg.types import Array
+
+Learner = Callable[[Tensor], Tensor]
+"""From squared distances, (images, marks), to a score for each image."""
+
+SHRINKAGE = 0.5
+"""The share of a covariance that is a sphere. It keeps it regular with fewer marks than dimensions."""
+
+
+def nearness(members: Array) -> Learner:
+    """To the mean of some marks, up to a constant."""
+    weights = torch.tensor(members / -members.sum(), dtype=torch.float32)
+    return lambda distances: distances @ weights
+
+
+def svm(among: Array, liked: Array, gamma: float | None, cost: float) -> Learner:
+    width = gamma or 1 / max(among.mean(), 1e-12)
+    coefficients, bias = dual_svm(np.exp(-width * among), np.where(liked, 1, -1), cost)
+    weights = torch.tensor(coefficients, dtype=torch.float32)
+    return lambda distances: distances.mul(-width).exp_() @ weights + bias
+
+
+def bayes(among: Array, liked: Array, dimensions: int) -> Learner:
+    """The log odds of relevance under a Gaussian for each kind of mark."""
+    sphere = SHRINKAGE * max(among.mean(), 1e-12) / (2 * dimensions)
+    relevant, irrelevant = _gaussian(among, liked, sphere), _gaussian(among, ~liked, sphere)
+    return lambda distances: relevant(distances) - irrelevant(distances)
+
+
+def _gaussian(among: Array, members: Array, sphere: float) -> Learner:
+    """Log prior plus log density, less a constant that both kinds share.
+
+    The covariance differs from the sphere only along the marks' own principal axes, and an image's
+    coordinates on those follow from its distances to the marks, as in classical scaling.
+    """
+    own, count = among[members][:, members], int(members.sum())
+    centring = np.eye(count) - 1 / count
+    spreads, axes = np.linalg.eigh(-centring @ own @ centring / 2)
+    variances = (1 - SHRINKAGE) * spreads.clip(0) / count
+    to_axes = centring @ axes / -2 * np.sqrt((1 - SHRINKAGE) / count / (variances + sphere))
+    projection, offset = torch.tensor(to_axes).float(), torch.tensor(own.mean(0) @ to_axes).float()
+    constant = float(np.log(count) - np.log1p(variances / sphere).sum() / 2)
+
+    def log_joint(distances: Tensor) -> Tensor:
+        distances = distances[:, members]
+        explained = (distances @ projection - offset).square_().sum(1)
+        return constant - (distances.mean(1) - float(own.mean()) / 2 - explained) / (2 * sphere)
+
+    return log_joint

@@ -1,0 +1,35 @@
+"""A relation network (Santoro et al. 2017): a perceptron on each pair of cells with the text, summed."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tirg.config import ModelConfig
+from tirg.models.composers import Composer, with_places
+
+_HIDDEN = 256
+_MOST_CELLS = 3  # Each way, since the pairs grow with the fourth power.
+
+
+class Relationship(Composer):
+    takes_map = True
+
+    def __init__(self, width: int, config: ModelConfig) -> None:
+        super().__init__(width, config)
+        self.norm = nn.BatchNorm2d(width)
+        # The first layer is linear in each of its three inputs, so it runs on cells and not on pairs.
+        self.cells = nn.Linear(width + 2, 2 * _HIDDEN, bias=False)
+        self.text = nn.Sequential(nn.Linear(config.text_dim, _HIDDEN), nn.BatchNorm1d(_HIDDEN))
+        self.relate = nn.Sequential(nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU())
+        self.conclude = nn.Sequential(
+            nn.BatchNorm1d(_HIDDEN),
+            nn.Linear(_HIDDEN, 2 * _HIDDEN),
+            nn.ReLU(),
+            nn.Linear(2 * _HIDDEN, config.dim),
+        )
+
+    def forward(self, image: Tensor, text: Tensor) -> Tensor:
+        rows, columns = (min(length, _MOST_CELLS) for length in image.shape[2:])
+        cells = with_places(self.norm(F.adaptive_avg_pool2d(image, (rows, columns)))).flatten(2).mT
+        first, second = self.cells(cells).chunk(2, 2)
+        pairs = (first + self.text(text)[:, None])[:, :, None] + second[:, None]
+        return self.conclude(self.relate(pairs).mean((1, 2)))

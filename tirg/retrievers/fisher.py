@@ -1,0 +1,114 @@
+"""Fisher vectors of SIFT and colour descriptors, with a calibrated SVM for each concept."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tirg.classical.corners import harris_laplace
+from tirg.classical.descriptors import Described, colour, dense, grey, sift
+from tirg.classical.fisher import Codebook, fit_codebook
+from tirg.classical.svm import Linear, LinearSolver, fit_calibrated, kernel_solver, unit_rbf, unit_rbf_gram
+from tirg.data.pixels import map_batches
+from tirg.progress import CHUNK, in_chunks
+from tirg.retrievers.concepts import ConceptRetriever
+from tirg.types import Array, Picture
+
+_KERNEL_IMAGES, _KERNEL_WORK = 6000, 10**9  # libsvm's work is the images squared, for each concept.
+_CODEBOOK_IMAGES, _POINTS_PER_GAUSSIAN = 1000, 500
+
+
+class FisherRetriever(ConceptRetriever):
+    _codebooks: dict[str, Codebook]
+    _svms: Linear
+    _support: Tensor | None
+    """The training vectors, where the kernel is RBF."""
+
+    def learn(
+        self, pictures: list[Picture], labels: Array, held: Array
+    ) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        settings, device = self.config.fisher, self.hardware.device
+        self._codebooks = self._fit_codebooks(pictures)
+        small = len(pictures) <= _KERNEL_IMAGES and len(pictures) * labels.size <= _KERNEL_WORK
+        kernel = settings.kernel or ("rbf" if small else "linear")
+        dimensions = next(self.fisher_vectors(pictures[:1])).shape[1]
+        vectors = torch.empty(len(pictures), dimensions, dtype=torch.half if kernel == "rbf" else torch.float)
+        for rows, chunk in zip(vectors.split(CHUNK), self.fisher_vectors(pictures), strict=True):
+            rows.copy_(chunk)
+        inputs = unit_rbf_gram(vectors.to(device)).cpu() if kernel == "rbf" else vectors.to(device)
+        solver = kernel_solver(inputs) if kernel == "rbf" else LinearSolver(inputs)
+        signs, mask = (torch.from_numpy(array).to(inputs.device) for array in (labels, held))
+        svms, cost = fit_calibrated(solver, inputs, signs, mask, settings.c)
+        arrays = {
+            f"{channel}.{name}": array
+            for channel, codebook in self._codebooks.items()
+            for name, array in codebook._asdict().items()
+        }
+        if kernel == "rbf":
+            arrays["support"] = vectors
+        return arrays | svms._asdict(), {"dimensions": dimensions, "kernel": kernel, "c": cost}
+
+    def take_up(self, arrays: dict[str, Tensor]) -> None:
+        arrays = {name: array.to(self.hardware.device) for name, array in arrays.items()}
+        channels = ["sift", "colour"] if self.config.fisher.colour else ["sift"]
+        self._codebooks = {
+            c: Codebook(*(arrays[f"{c}.{name}"] for name in Codebook._fields)) for c in channels
+        }
+        self._svms, self._support = Linear(arrays["weights"], arrays["bias"]), arrays.get("support")
+
+    def logits(self, pictures: Sequence[Picture]) -> Tensor:
+        chunks = self.fisher_vectors(pictures)
+        inputs = (chunk if self._support is None else unit_rbf(chunk, self._support) for chunk in chunks)
+        return torch.cat([self._svms(rows).cpu() for rows in inputs])
+
+    def fisher_vectors(self, pictures: Sequence[Picture]) -> Iterator[Tensor]:
+        """Unit vectors, a chunk of the pictures at a time."""
+
+        def encode(pixels: Tensor) -> Tensor:
+            channels = self._describe(pixels).items()
+            parts = [self._codebooks[name].encode(d, self.config.fisher.pyramid) for name, d in channels]
+            return torch.cat(parts, 1) / math.sqrt(len(parts))
+
+        for chunk in in_chunks("Encoding", pictures):
+            yield torch.stack(map_batches(encode, chunk, self.frame))
+
+    def _describe(self, pixels: Tensor) -> dict[str, Described]:
+        settings, pixels = self.config.fisher, pixels.to(self.hardware.device)
+        cell = settings.cell or max(2, round(math.sqrt(math.prod(self.frame.size)) / 22))
+        images = grey(pixels)
+        found = [dense(sift, images, cell, settings.scales)]
+        if settings.corners:
+            found.append(harris_laplace(images, settings.corners, math.sqrt(2)))
+        channels = {"sift": Described(*(torch.cat(parts, 1) for parts in zip(*found, strict=True)))}
+        if settings.colour:
+            rgb = pixels.permute(0, 3, 1, 2) / 255
+            channels["colour"] = dense(colour, rgb, settings.colour_cell or cell, settings.scales)
+        return channels
+
+    def _fit_codebooks(self, pictures: list[Picture]) -> dict[str, Codebook]:
+        settings, seed = self.config.fisher, self.config.seed
+        shown = [
+            pictures[i] for i in np.random.default_rng(seed).permutation(len(pictures))[:_CODEBOOK_IMAGES]
+        ]
+        each = math.ceil(_POINTS_PER_GAUSSIAN * settings.gaussians / len(shown))
+
+        def draw(pixels: Tensor) -> Iterator[dict[str, Tensor]]:
+            channels = self._describe(pixels).items()
+            for row, image in enumerate(pixels):
+                # Seeded by the pixels, since threads take their turns in any order.
+                rng, drawn = np.random.default_rng([seed, int(image.sum())]), {}
+                for name, (vectors, places, found) in channels:
+                    points = rng.permutation(np.flatnonzero(found[row].cpu()))[:each]
+                    drawn[name] = torch.cat([vectors[row, points], places[row, points, :2]], 1).cpu()
+                yield drawn
+
+        samples, codebooks = map_batches(draw, shown, self.frame), {}
+        for name in samples[0]:
+            components = settings.components if name == "sift" else settings.colour_components
+            sample = torch.cat([drawn[name] for drawn in samples])
+            codebook = fit_codebook(sample, components, settings.gaussians, settings.positions, seed)
+            codebooks[name] = Codebook(*(array.to(self.hardware.device) for array in codebook))
+        return codebooks

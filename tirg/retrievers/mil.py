@@ -1,0 +1,141 @@
+"""Bags of regions, with a calibrated SCPMK-MIL classifier for each concept."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array, vstack
+from torch import Tensor
+
+from tirg.classical.arrays import squared_distances
+from tirg.classical.mil.bags import Bags
+from tirg.classical.mil.methods import Collection, Scpmk, representatives
+from tirg.classical.mil.pyramid import Grids, Pyramids
+from tirg.classical.mil.regions import regions
+from tirg.classical.svm import platt
+from tirg.data.bags import Bag
+from tirg.data.pixels import in_threads, map_batches
+from tirg.errors import TirgError
+from tirg.progress import CHUNK, in_chunks, progress_bar
+from tirg.retrievers.concepts import ConceptRetriever
+from tirg.retrievers.concepts.expressions import Expression
+from tirg.types import Array, Box, Features, Picture
+
+_NEGATIVES = 3  # For each positive bag that a concept may have.
+
+
+class MilRetriever(ConceptRetriever):
+    _model: dict[str, Array]
+
+    def learn(
+        self, pictures: list[Picture], labels: Array, held: Array
+    ) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        settings, bags = self.config.mil, self.bags(pictures)
+        scaling = bags.scaling()
+        # A concept's only examples are worth more to its classifier than to its calibration.
+        held = held & ~(labels[:, (labels[~held] > 0).sum(0) == 0] > 0).any(1)
+        collection = self.standardised(bags.take(np.flatnonzero(~held)), scaling)
+        known, signs = collection.pyramids.known, labels[~held].T
+
+        def fit(concept: int) -> dict[str, Any]:
+            rng = np.random.default_rng([self.config.seed, concept])
+            having, lacking = (rng.permutation(np.flatnonzero(signs[concept] == sign)) for sign in (1, -1))
+            train = np.r_[having[: settings.bags], lacking[: _NEGATIVES * settings.bags]]
+            model = Scpmk(collection, train, signs[concept, train], settings, rng)
+            bar.update()
+            return {
+                "slot_weights": csr_array(model.slot_weights[None].astype(np.float32)),
+                "support": model.representatives[model.coefficients != 0],
+                "coefficients": model.coefficients[model.coefficients != 0],
+                "centres": model.centre[None],
+                "gammas": [model.gamma],
+                "biases": [model.bias],
+                "supports": [np.count_nonzero(model.coefficients)],
+            }
+
+        with progress_bar("Learning", len(signs), "concepts") as bar:
+            fits = in_threads(fit, len(signs))
+        slots = vstack([fitted.pop("slot_weights") for fitted in fits]).T.tocsr()
+        self._model = {name: np.concatenate([fitted[name] for fitted in fits]) for name in fits[0]}
+        self._model |= {"scaling": scaling, "known": known, **collection.grids._asdict()}
+        self._model |= {
+            "slots.data": slots.data,
+            "slots.indices": slots.indices,
+            "slots.indptr": slots.indptr,
+        }
+        parts = np.array_split(np.flatnonzero(held), 1 + held.sum() // CHUNK)
+        decisions = torch.cat([self._decisions(bags.take(part)) for part in parts])
+        slopes, offsets, _ = platt(decisions, torch.from_numpy(labels[held]))
+        arrays = {name: torch.from_numpy(array) for name, array in self._model.items()}
+        return arrays | {"slopes": slopes, "offsets": offsets}, {
+            "bags_per_concept": (1 + _NEGATIVES) * settings.bags
+        }
+
+    def take_up(self, arrays: dict[str, Tensor]) -> None:
+        self._model = {name: array.numpy() for name, array in arrays.items()}
+        self._slopes, self._offsets = arrays["slopes"], arrays["offsets"]
+
+    def logits(self, pictures: Sequence[Picture]) -> Tensor:
+        decisions = [self._decisions(self.bags(chunk)) for chunk in in_chunks("Encoding", pictures)]
+        return torch.cat(decisions) * self._slopes + self._offsets
+
+    def locate(self, query: Features, pictures: Sequence[Picture]) -> list[Box]:
+        wanted = query[0].wanted() if isinstance(query[0], Expression) else [query[0].argmax()]
+        return self.boxes(pictures, self._model["centres"][wanted[0]]) if wanted else []
+
+    def boxes(self, pictures: Sequence[Picture], centre: Array) -> list[Box]:
+        """Each picture's representative: its region that is nearest to a concept's centre."""
+        (mean, deviation), boxes = self._model["scaling"], []
+        for picture, (features, corners) in zip(pictures, self._regions(pictures), strict=True):
+            nearest = squared_distances((features - mean) / deviation, centre[None]).argmin()
+            boxes.append(self.frame.in_picture(corners[nearest], picture))
+        return boxes
+
+    def bags(self, pictures: Sequence[Picture]) -> Bags:
+        listed = [picture.instances for picture in pictures if isinstance(picture, Bag)]
+        return Bags.of(listed or [features for features, _ in self._regions(pictures)])
+
+    def collection(self, pictures: Sequence[Picture]) -> Collection:
+        """Standardised as the training bags were."""
+        return self.standardised(self.bags(pictures), self._model["scaling"])
+
+    def standardised(self, bags: Bags, scaling: Array) -> Collection:
+        settings, (mean, deviation) = self.config.mil, scaling
+        if bags.instances.shape[1] != len(mean):
+            raise TirgError(
+                f"The run learned from bags of {len(mean)} features, and these have another number."
+            )
+        grids = Grids.draw(
+            len(mean), settings.pyramids, settings.binned, np.random.default_rng(self.config.seed)
+        )
+        return Collection(Bags((bags.instances - mean) / deviation, bags.sizes), grids)
+
+    def _regions(self, pictures: Sequence[Picture]) -> list[tuple[Array, Array]]:
+        def describe(pixels: Tensor) -> list[tuple[Array, Array]]:
+            features, boxes = regions(pixels, self.config.mil.regions, self.config.mil.positions)
+            return list(zip(features.numpy(), boxes.numpy(), strict=True))
+
+        return map_batches(describe, pictures, self.frame)
+
+    def _decisions(self, raw: Bags) -> Tensor:
+        """`Scpmk.decide` for every concept at once, from the stored arrays."""
+        model = self._model
+        if not len(raw.sizes):
+            return torch.empty(0, len(model["biases"]))
+        bags, grids = (
+            self.standardised(raw, model["scaling"]).bags,
+            Grids(*(model[name] for name in Grids._fields)),
+        )
+        chosen = representatives(bags, model["centres"])
+        parts = (model["slots.data"], model["slots.indices"], model["slots.indptr"])
+        slots = csr_array(parts, (len(model["known"]), len(model["biases"])))
+        decisions = Pyramids(bags, grids, model["known"]).project(slots, chosen) + model["biases"]
+        for concept, own in enumerate(
+            np.split(np.arange(len(model["support"])), model["supports"].cumsum()[:-1])
+        ):
+            distances = squared_distances(bags.instances[chosen[:, concept]], model["support"][own])
+            decisions[:, concept] += (
+                np.exp(-model["gammas"][concept] * distances) @ model["coefficients"][own]
+            )
+        return torch.from_numpy(decisions).float()

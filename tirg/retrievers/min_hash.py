@@ -1,0 +1,106 @@
+"""Finds an image's near-duplicates through sketches of its visual words. It reads no text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tirg.artifacts import read_tensors, reading, write_tensors
+from tirg.classical.hashing.matching import Matches, image_pairs, matching_blocks, weighed
+from tirg.classical.hashing.sketches import EMPTY, Meetings, Sketcher, between
+from tirg.classical.hashing.words import Dictionary, Points, describe
+from tirg.data.pixels import map_batches
+from tirg.progress import in_chunks
+from tirg.retrievers import Encoded, Retriever
+from tirg.types import Array, Features, Picture, Request, Split
+
+if TYPE_CHECKING:
+    from tirg.training.session import Session
+
+_FILE = "dictionary.safetensors"
+_THRESHOLDS = {"min-hash": 0.07, "sim-min-hash": 0.003, "psmh": 0.003}  # The best F1 on altered copies.
+_SAMPLE = 300  # Images that the words are learned from.
+
+
+class MinHashRetriever(Retriever):
+    """An image's features are its sketches."""
+
+    reads_text = False
+
+    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+        self.learn_words([item.picture for item in split.items])
+        return {"words": len(self._dictionary.centres)}
+
+    def learn_words(self, pictures: Sequence[Picture]) -> None:
+        settings, seed = self.config.hashing, self.config.seed
+
+        def descriptors(pixels: Tensor) -> Iterator[Tensor]:
+            vectors, _, found = describe(pixels, settings.side, settings.features)
+            return (own[kept] for own, kept in zip(vectors, found, strict=True))
+
+        sample = [pictures[i] for i in np.random.default_rng(seed).permutation(len(pictures))[:_SAMPLE]]
+        self._dictionary = Dictionary.fit(
+            torch.cat(map_batches(descriptors, sample, self.frame)), settings.words, seed
+        )
+
+    def save(self, folder: Path) -> None:
+        write_tensors(folder / _FILE, self._dictionary._asdict())
+
+    def load(self, folder: Path) -> None:
+        with reading(folder / _FILE):
+            self._dictionary = Dictionary(**read_tensors(folder / _FILE)[0])
+
+    def points(self, pixels: Tensor) -> list[Points]:
+        """The features of uint8 (images, height, width, 3)."""
+        described = describe(pixels, self.config.hashing.side, self.config.hashing.features)
+        return self._dictionary.points(described, pixels.shape[2] / pixels.shape[1])
+
+    def sketcher(self, method: str | None = None, sketches: int | None = None) -> Sketcher:
+        settings = self.config.hashing
+        side = settings.grid if (method or settings.method) == "psmh" else 1
+        return Sketcher(settings.words, sketches or settings.sketches, side, self.config.seed)
+
+    def threshold(self, method: str | None = None) -> float:
+        settings = self.config.hashing
+        return _THRESHOLDS[method or settings.method] if settings.threshold is None else settings.threshold
+
+    def blocks(self, meetings: Iterable[Meetings], sketcher: Sketcher, method: str | None = None) -> Matches:
+        """The pairs of blocks that match. Without a partition, an image is one block."""
+        settings = self.config.hashing
+        parts = (weighed(part, (method or settings.method) != "min-hash") for part in meetings)
+        return matching_blocks(
+            parts, sketcher.side, *(t * sketcher.tables for t in (settings.t2, settings.t1))
+        )
+
+    def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] = ()) -> Encoded:
+        sketcher = self.sketcher()
+
+        def sketch(pixels: Tensor) -> Iterable[Array]:
+            return map(sketcher, self.points(pixels))
+
+        each = (
+            row for chunk in in_chunks("Encoding", pictures) for row in map_batches(sketch, chunk, self.frame)
+        )
+        images = np.fromiter(each, sketcher.dtype, len(pictures))
+        return Encoded(images, images[[request.picture for request in requests]])
+
+    def score(self, queries: Features, gallery: Features) -> Tensor:
+        """The share of the sketches that meet, each weighed as the method says."""
+        number = {query.tobytes(): n for n, query in enumerate(queries)}  # A source may have many texts.
+        distinct, rows = np.unique([number[query.tobytes()] for query in queries], return_inverse=True)
+        sketcher, scores = self.sketcher(), np.zeros((len(distinct), len(gallery)), np.float32)
+        for meetings in between(queries[distinct], gallery):
+            first, second, values = image_pairs(self.blocks([meetings], sketcher), sketcher.side)
+            scores[first, second] = values / gallery[0, ..., 0].size
+        return torch.from_numpy(scores[rows])
+
+    def vectors(self, features: Features) -> Array:
+        """Which words the sketches chose, as unit vectors."""
+        words, keys = self.config.hashing.words, features[..., 0].reshape(len(features), -1)
+        chosen = np.zeros((len(features), words), np.float32)
+        for vector, own in zip(chosen, keys, strict=True):
+            vector[own[own != EMPTY] % words] = vector[own[own != EMPTY] // words % words] = 1
+        return chosen / np.sqrt(chosen.sum(1, keepdims=True).clip(1))

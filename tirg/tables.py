@@ -1,0 +1,88 @@
+"""A table of text, in each form that it is reported in. In every one a cell stays text."""
+
+import csv
+import html
+import io
+import re
+from typing import NamedTuple
+
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "→": r"$\to$",
+    "–": "--",
+}
+_NUMBER = re.compile(r"([-+<]? ?\d[\d,.]*(e-?\d+)?( .*)?)?")
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    title: str = ""
+
+    def terminal(self) -> str:
+        lines, numeric = self._lines(), self._numeric()
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = (
+            "  ".join(f"{c:{'>' if n else '<'}{w}}" for c, n, w in zip(line, numeric, widths, strict=True))
+            for line in lines
+        )
+        return "\n".join([*filter(None, [self.title]), *map(str.rstrip, aligned)])
+
+    def markdown(self) -> str:
+        header, *rows = (
+            [re.sub(r"[\\`*_|<>&~]|\](?=\()", r"\\\g<0>", c) for c in line] for line in self._lines()
+        )
+        rule = ["---:" if numeric else "---" for numeric in self._numeric()]
+        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+
+    def latex(self) -> str:
+        """For the package booktabs."""
+        escapes = str.maketrans(_LATEX)
+        header, *rows = (" & ".join(c.translate(escapes) for c in line) + r" \\" for line in self._lines())
+        start = rf"\begin{{tabular}}{{{''.join('lr'[numeric] for numeric in self._numeric())}}}"
+        return "\n".join(
+            [start, r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", ""]
+        )
+
+    def csv(self) -> str:
+        """A cell that a spreadsheet would run as a formula gets an apostrophe."""
+        buffer = io.StringIO()
+        for line in self._lines():
+            csv.writer(buffer).writerow(re.sub(r"^(?!-?[\d.]+$)(?= *[-=+@])", "'", cell) for cell in line)
+        return buffer.getvalue()
+
+    def html(self) -> str:
+        styles = [' class="number"' * numeric for numeric in self._numeric()]
+        rows = (
+            "".join(
+                f"<{tag}{style}>{html.escape(cell)}</{tag}>" for cell, style in zip(line, styles, strict=True)
+            )
+            for tag, line in zip(["th"] + ["td"] * len(self.rows), self._lines(), strict=True)
+        )
+        return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+    def _lines(self) -> list[list[str]]:
+        return [list(map(printable, line)) for line in (self.header, *self.rows)]
+
+    def _numeric(self) -> list[bool]:
+        return [all(_NUMBER.fullmatch(row[n]) for row in self.rows) for n in range(len(self.header))]
+
+
+def printable(text: str) -> str:
+    """A user's text must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def figures(corner: str, rows: dict[str, dict[str, float]], title: str = "") -> Table:
+    """Rows of percentages. A row may lack some of the columns."""
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    cells = [[name, *(f"{row[c]:.1f}" if c in row else "" for c in columns)] for name, row in rows.items()]
+    return Table([corner, *columns], cells, title)
