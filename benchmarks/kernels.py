@@ -12,7 +12,7 @@ import torch
 from datasketch import MinHash as PeerMinHash
 from sklearn.svm import SVC
 
-from tirg.classical.hashing.sketches import Sketcher
+from tirg.classical.hashing.sketches import MinHash, Sketcher
 from tirg.classical.hashing.words import Points
 from tirg.classical.mil.bags import Bags
 from tirg.classical.mil.pyramid import Grids, Pyramids
@@ -47,13 +47,15 @@ def sketching():
     signatures, places = rng.integers(2**63, size=(200, 2), dtype=np.uint64), rng.random((200, 3))
     encoded = [[b"%d" % word for word in words] for words in sets]
     theirs = seconds(lambda: PeerMinHash.bulk(encoded, num_perm=1000), 2)
-
-    def sketch():
-        sketcher = Sketcher(1000, 500, 1, 0)
-        return [sketcher(Points(words, signatures, places, 1.0)) for words in sets]
-
-    ours = seconds(sketch)
-    print(f"Sketching: {ours:.2f} s, datasketch {theirs:.2f} s: {theirs / ours:.1f}×")
+    hashes, sketcher = MinHash(1000, 1000, 0), Sketcher(1000, 500, 1, 0)
+    for job, ours in (
+        ("min-hashes", seconds(lambda: list(map(hashes, sets)))),
+        (
+            "with keys and signatures",
+            seconds(lambda: [sketcher(Points(s, signatures, places, 1.0)) for s in sets]),
+        ),
+    ):
+        print(f"{job}: {1000 * ours:.0f} ms, datasketch {1000 * theirs:.0f} ms: {theirs / ours:.1f}×")
 
 
 def pyramid_match():

@@ -11,6 +11,7 @@ fisher:
   corners: 300
   components: 80
   gaussians: 256
+  colour: 0.2
   colour_cell: 12
   colour_components: 32
   positions: true

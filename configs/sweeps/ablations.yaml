@@ -1,7 +1,8 @@
 # The size of a set, and TIRG without its gate or its residual.
 #   tirg sweep ablations.yaml data.root=FOLDER
 config: fashion200k.yaml
-overrides: train.steps=170
+overrides: train.steps=300
+seeds: [0, 1, 2]
 methods:
   K=all: loss.k=all
   K=32: loss.k=32

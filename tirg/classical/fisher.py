@@ -57,7 +57,7 @@ class Codebook(NamedTuple):
     deviations: Tensor
 
     def encode(self, described: Described, pyramid: bool) -> Tensor:
-        """A unit vector for each image. A pyramid adds one for each of three horizontal bands."""
+        """A unit vector for each image. In a pyramid, three horizontal bands make up half of it."""
         mixture = Mixture(self.weights, self.means, self.deviations)
         points = F.linear(described.vectors, self.projection[:-2].T, self.offset)
         points += described.places[..., :2] @ self.projection[-2:]
@@ -70,7 +70,8 @@ class Codebook(NamedTuple):
             parts = [mixture.statistics(points, described.found)]
         gradients = torch.stack([mixture.gradients(part) for part in parts], 1)
         rooted = gradients.abs().sqrt_().copysign_(gradients)
-        return F.normalize(rooted, dim=2).flatten(1) / len(parts) ** 0.5
+        shares = [1 / 2] + [1 / 2 / _BANDS] * _BANDS if pyramid else [1]
+        return (F.normalize(rooted, dim=2) * rooted.new_tensor(shares)[:, None].sqrt()).flatten(1)
 
 
 def fit_codebook(sample: Tensor, components: int, gaussians: int, positions: bool, seed: int) -> Codebook:

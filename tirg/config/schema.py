@@ -232,8 +232,8 @@ class FisherConfig(Section):
     """Harris-Laplace points in an image, beside the dense grid."""
     components: PositiveInt = 48
     """Principal components that are kept of a SIFT descriptor."""
-    colour: bool = True
-    """Add a channel of colour descriptors."""
+    colour: Share = 0.5
+    """The share of the kernel that a channel of colour descriptors gets. 0 leaves it out."""
     colour_cell: Annotated[int, Field(ge=2)] | None = None
     """`fisher.cell` for that channel. By default the same."""
     colour_components: PositiveInt = 24
@@ -288,9 +288,9 @@ class HashingConfig(Section):
     """Images are brought to about side × side pixels before their features are sought."""
     features: Annotated[int, Field(ge=1, le=4096)] = 200
     """The most SIFT features of an image."""
-    words: Annotated[int, Field(ge=2, le=100_000)] = 1000
+    words: Annotated[int, Field(ge=2, le=30_000)] = 1000
     """Visual words."""
-    sketches: Annotated[int, Field(ge=1, le=100_000)] = 500
+    sketches: Annotated[int, Field(ge=1, le=10_000)] = 500
     """Sketches of an image. PsmH's blocks share them."""
     grid: Annotated[int, Field(ge=1, le=16)] = 5
     """PsmH cuts an image into `grid` × `grid` blocks."""
@@ -304,8 +304,8 @@ class HashingConfig(Section):
     """`tirg duplicates`: check each image's best candidates by geometry and pixels."""
     matches: Annotated[int, Field(ge=4)] = 5
     """A verified pair has so many features that agree on one scale and shift."""
-    likeness: Annotated[float, Field(ge=-1, le=1)] = 0.85
-    """And the pixels around those features correlate this well."""
+    likeness: Annotated[float, Field(ge=-1, le=1)] = 0.9
+    """And the pixels that they share correlate this well."""
     compared: Choices[PositiveInt] = (200, 500, 1000)
     """The numbers of sketches at which `data.task=pairs` compares the methods."""
 

@@ -32,12 +32,15 @@ def map_batches(work: Callable[[Tensor], Iterable[T]], pictures: Sequence[Pictur
 
     A batch is small enough for the processor's cache, and each core works on one of its own.
     """
-    size, threads = max(1, _BATCH_PIXELS // (frame.size[0] * frame.size[1])), torch.get_num_threads()
+    size, threads = max(8, _BATCH_PIXELS // (frame.size[0] * frame.size[1])), torch.get_num_threads()
 
     def run(start: int) -> list[T]:
         decoded = (frame.pixels(picture) for picture in pictures[start : start + size])
-        batches = (np.stack(list(alike)) for _, alike in groupby(decoded, np.shape))
-        return [result for batch in batches for result in work(torch.from_numpy(batch))]
+        alike = (torch.from_numpy(np.stack(list(images))) for _, images in groupby(decoded, np.shape))
+        batches = (
+            b for images in alike for b in images.split(max(1, 3 * _BATCH_PIXELS // images[0].numel()))
+        )
+        return [result for batch in batches for result in work(batch)]
 
     if len(pictures) <= size:
         return run(0)

@@ -66,11 +66,13 @@ class FisherRetriever(ConceptRetriever):
 
     def fisher_vectors(self, pictures: Sequence[Picture]) -> Iterator[Tensor]:
         """Unit vectors, a chunk of the pictures at a time."""
+        settings = self.config.fisher
+        roots = {"sift": math.sqrt(1 - settings.colour), "colour": math.sqrt(settings.colour)}
 
         def encode(pixels: Tensor) -> Tensor:
             channels = self._describe(pixels).items()
-            parts = [self._codebooks[name].encode(d, self.config.fisher.pyramid) for name, d in channels]
-            return torch.cat(parts, 1) / math.sqrt(len(parts))
+            parts = [self._codebooks[name].encode(d, settings.pyramid) * roots[name] for name, d in channels]
+            return torch.cat(parts, 1)
 
         for chunk in in_chunks("Encoding", pictures):
             yield torch.stack(map_batches(encode, chunk, self.frame))

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count, tee
 
 import numpy as np
@@ -53,7 +54,7 @@ def train(
     feed = zip(batches, images_of(batch.own_pictures() for batch in ahead), strict=True)
     (spent,) = distributed.largest(budget.spent(progress.steps))
     bar = training_bar(min(spent, 1))
-    with bar, stop_requests() as stop:
+    with bar, stop_requests() as stop, _naming_the_batch(config):
         while spent < 1:
             started = time.perf_counter()
             batch, own_pixels = next(feed)
@@ -96,6 +97,17 @@ def train(
         log.info("Validation chose the weights of step %d of %d.", progress.chosen_step, progress.steps)
     progress.seconds = budget.seconds()
     return progress
+
+
+@contextmanager
+def _naming_the_batch(config: Config) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise TirgError(
+            f"The GPU ran out of memory. Lower train.batch (now {config.train.batch}), train.edits or "
+            "data.image_size, and set another output= if this run has saved a checkpoint."
+        ) from error
 
 
 def _update(optimizer: Optimizer, loss: Tensor) -> Tensor:

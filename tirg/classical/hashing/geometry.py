@@ -11,16 +11,18 @@ from tirg.types import Array
 THUMBNAIL = 64
 _FARTHEST = 28  # Bits of 128.
 _MOST_MATCHES, _FEWEST = 120, 4
-_COMPARED = 32
+_COMPARED = 40
+_ENOUGH_FOR_A_PART, _PART_PENALTY = 25, 0.03
+_LEAST_AREA = 0.2  # Of one of the two images. A logo or a face in common makes no copy.
 
 
 class Overlap(NamedTuple):
     matches: int
     """Features that agree."""
     likeness: float
-    """Of the pixels around them, from -1 to 1."""
+    """Of the pixels that the two share, from -1 to 1."""
     boxes: Array
-    """(2, 4): around those features in each image, as shares of its sides."""
+    """(2, 4): what they share in each image, as shares of its sides."""
 
 
 def overlap(a: Points, b: Points, thumbnails: tuple[Array, Array]) -> Overlap | None:
@@ -53,41 +55,51 @@ def overlap(a: Points, b: Points, thumbnails: tuple[Array, Array]) -> Overlap | 
         )
     if inliers.sum() < _FEWEST:
         return None
-    reach = a.places[mutual[inliers], 2] / 4 * (1 + 1j)
-    low, high = here[inliers] - reach, here[inliers] + reach
-    corners = np.array([low.real.min() + 1j * low.imag.min(), high.real.max() + 1j * high.imag.max()])
-    mapped = turn * corners + shift
-    boxes = np.array([_shares(corners, a.aspect), _shares(mapped, b.aspect)])
-    inside = boxes.clip(0, 1)
-    if (inside[:, 2:] <= inside[:, :2]).any():
-        return None
-    return Overlap(int(inliers.sum()), _likeness(thumbnails, boxes), inside)
+    # A copy agrees wherever the two frames overlap. A crop that was pasted agrees only around its features.
+    regions = [np.array([0, a.aspect + 1j])]
+    if inliers.sum() >= _ENOUGH_FOR_A_PART:
+        found = here[inliers]
+        regions.append(
+            np.array([found.real.min() + 1j * found.imag.min(), found.real.max() + 1j * found.imag.max()])
+        )
+    boxes = [
+        _inside(_shares(corners, a.aspect), _shares(turn * corners + shift, b.aspect)) for corners in regions
+    ]
+    likenesses = [_likeness(thumbnails, pair) - _PART_PENALTY * number for number, pair in enumerate(boxes)]
+    return Overlap(int(inliers.sum()), max(likenesses), boxes[np.argmax(likenesses)])
 
 
 def _shares(corners: Array, aspect: float) -> Array:
     return np.stack([corners.real / aspect, corners.imag], 1).ravel()
 
 
+def _inside(first: Array, second: Array) -> Array:
+    """What lies outside one image is cut from both boxes."""
+    boxes = np.array([first, second])
+    sizes = np.tile(boxes[:, 2:] - boxes[:, :2], 2).clip(1e-6)
+    cut = (boxes.clip(0, 1) - boxes) / sizes
+    return np.asarray(boxes + np.r_[cut[:, :2].max(0), cut[:, 2:].min(0)] * sizes).clip(0, 1)
+
+
 def _likeness(thumbnails: tuple[Array, Array], boxes: Array) -> float:
-    """The correlation of the two regions' colours, which a change of brightness or contrast leaves high."""
-    sizes = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    cut = (boxes.clip(0, 1) - boxes) / sizes  # What lies outside one image is left out of both.
-    boxes = (boxes + np.r_[cut[:, :2].max(0), cut[:, 2:].min(0)] * sizes).clip(0, 1) * THUMBNAIL
-    if (boxes[:, 2:] <= boxes[:, :2]).any():
+    """The correlation of the two regions, which a change of brightness or contrast leaves high."""
+    sides = (boxes[:, 2:] - boxes[:, :2]).clip(0)
+    if sides.prod(1).max() < _LEAST_AREA or not sides.all():
         return 0.0
-    side = int(np.clip((boxes[:, 2:] - boxes[:, :2]).min() / 1.5, 4, _COMPARED))
-    regions = [
-        np.asarray(
-            Image.fromarray(pixels).resize((side, side), Image.Resampling.BILINEAR, tuple(box)), np.float32
-        )
-        for pixels, box in zip(thumbnails, boxes, strict=True)
-    ]
-    x, y = (_contrasts(region) for region in regions)
-    return float(x @ y / max(np.sqrt((x @ x) * (y @ y)), 1e-6))
+    side = int(np.clip(THUMBNAIL * sides.min() / 1.2, 4, _COMPARED))
+    images = zip(map(Image.fromarray, thumbnails), THUMBNAIL * boxes, strict=True)
+    regions = (image.resize((side, side), Image.Resampling.BILINEAR, tuple(box)) for image, box in images)
+    (x, x_hues), (y, y_hues) = (_contrasts(np.asarray(region, np.float32)) for region in regions)
+    # Another hue counts against a pair, but the same one is no evidence: a shop has many red shirts.
+    return min(_correlation(x, y), _correlation(np.r_[x, x_hues], np.r_[y, y_hues]))
 
 
-def _contrasts(region: Array) -> Array:
-    """Steps in brightness, and the hue: one shop's products may differ in little else."""
+def _contrasts(region: Array) -> tuple[Array, Array]:
+    """The steps in brightness, with strong ones damped, and the hues."""
     light = region.mean(2)
     edges = np.r_[np.diff(light, axis=0).ravel(), np.diff(light, axis=1).ravel()]
-    return np.r_[edges / np.sqrt(np.abs(edges) + 4), 0.1 * (region - light[..., None]).ravel()]
+    return edges / np.sqrt(np.abs(edges) + 4), 0.1 * (region - light[..., None]).ravel()
+
+
+def _correlation(x: Array, y: Array) -> float:
+    return float(x @ y / max(np.sqrt((x @ x) * (y @ y)), 1e-6))

@@ -11,28 +11,23 @@ from tirg.types import Array
 
 EMPTY = 2**63 - 1
 """The key of a block without features. It meets nothing."""
-MOST_FEATURES = 2**12
 _NEIGHBOURS = 12
 _MEETINGS_AT_ONCE = 2**21
 
 
 class MinHash:
-    """Each hash function orders the words at random, and picks the feature whose word comes first."""
+    """Each hash function orders the words at random, and picks the set's first."""
 
     def __init__(self, words: int, functions: int, seed: int) -> None:
-        ranks = np.random.default_rng(seed).permuted(
-            np.tile(np.arange(words, dtype=np.int32), (functions, 1)), axis=1
-        )
-        self._ranks = np.ascontiguousarray(ranks.T) * MOST_FEATURES
+        orders = np.random.default_rng(seed).permuted(np.tile(np.arange(words), (functions, 1)), axis=1)
+        self._orders, self._starts = orders.astype(np.int16).ravel(), words * np.arange(functions)
+        self._ranks = np.ascontiguousarray(orders.argsort(1).T, np.int16)  # Small, to stay in the cache.
 
     def __call__(self, words: Array, starts: Array | None = None) -> Array:
-        """The chosen feature for each function. With `starts`, a row for each run of the words."""
-        ranked = self._ranks[words]
-        ranked += np.arange(len(words), dtype=np.int32)[:, None]  # So one minimum also tells whose it is.
-        return (
-            np.asarray(ranked.min(0) if starts is None else np.minimum.reduceat(ranked, starts))
-            % MOST_FEATURES
-        )
+        """The chosen word for each function. With `starts`, a row for each run of the words."""
+        ranks = self._ranks.take(words, 0)
+        first = ranks.min(0) if starts is None else np.minimum.reduceat(ranks, starts)
+        return self._orders.take(self._starts + first)
 
 
 class Sketcher:
@@ -48,19 +43,27 @@ class Sketcher:
         sketches = np.full(self.dtype.shape, EMPTY)
         if not len(points.words):
             return sketches
-        x, y = (points.places[:, :2] / [points.aspect, 1] * self.side).astype(int).clip(0, self.side - 1).T
-        order = np.argsort(blocks := y * self.side + x, kind="stable")
-        filled, starts = np.unique(blocks[order], return_index=True)
-        picked = self._hash(points.words[order], starts if self.side > 1 else None)
-        chosen = order[picked].reshape(len(filled), -1, 2)
-        words = points.words[chosen]
-        sketches[filled, :, 0] = (np.arange(self.tables) * self.words + words[..., 0]) * self.words + words[
-            ..., 1
-        ]
-        sketches[filled, :, 1:] = points.signatures[chosen, [0, 1]].view(np.int64)
-        if self.side > 1:  # A block with one feature would otherwise match in all its tables by one chance.
-            rows, tables = np.nonzero(chosen[..., 0] == chosen[..., 1])
-            sketches[filled[rows], tables, 0] = EMPTY
+        if self.side == 1:
+            blocks = filled = np.zeros(1, int)
+            words = self._hash(points.words)[None]
+        else:
+            x, y = (
+                (points.places[:, :2] / [points.aspect, 1] * self.side).astype(int).clip(0, self.side - 1).T
+            )
+            order = np.argsort(blocks := y * self.side + x)
+            filled, starts = np.unique(blocks[order], return_index=True)
+            words = self._hash(points.words[order], starts)
+        # Of a block's features with one word, the strongest stands for it.
+        features = np.full(self.side**2 * self.words, len(points.words))
+        np.minimum.at(features, blocks * self.words + points.words, np.arange(len(points.words)))
+        chosen = features.take(filled[:, None] * self.words + words)
+        first, second, signatures = words[:, ::2], words[:, 1::2], points.signatures.view(np.int64)
+        keys = (np.arange(self.tables) * self.words + first) * self.words + second
+        # A block with one feature would otherwise match in all its tables by one chance.
+        keys = keys if self.side == 1 else np.where(first == second, EMPTY, keys)
+        sketches[filled] = np.stack(
+            [keys, signatures[:, 0].take(chosen[:, ::2]), signatures[:, 1].take(chosen[:, 1::2])], 2
+        )
         return sketches
 
 
