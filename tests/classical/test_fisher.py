@@ -35,10 +35,10 @@ def test_a_pyramid_holds_the_whole_image_and_each_band():
     torch.manual_seed(0)
     codebook = fit_codebook(torch.rand(300, 10), 4, 3, True, 0)
     described = Described(torch.rand(2, 50, 8), torch.rand(2, 50, 3), torch.rand(2, 50) < 0.9)
-    whole, top, _, _ = 2 * codebook.encode(described, True).view(2, 4, -1).transpose(0, 1)
-    torch.testing.assert_close(whole, codebook.encode(described, False), atol=1e-3, rtol=0)
+    whole, top, _, _ = codebook.encode(described, True).view(2, 4, -1).transpose(0, 1)
+    torch.testing.assert_close(whole * 2**0.5, codebook.encode(described, False), atol=1e-3, rtol=0)
     upper = described._replace(found=described.found & (described.places[..., 1] < 1 / 3))
-    torch.testing.assert_close(top, codebook.encode(upper, False), atol=1e-3, rtol=0)
+    torch.testing.assert_close(top * 6**0.5, codebook.encode(upper, False), atol=1e-3, rtol=0)
     assert whole.shape[1] == 2 + 2 * 3 * 6
 
 

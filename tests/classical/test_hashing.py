@@ -19,7 +19,7 @@ def test_min_hashes_collide_at_the_jaccard_similarity_and_sketches_at_its_square
     rng = np.random.default_rng(shared)
     a, b = np.r_[:100, :30], np.r_[100 - shared : 200 - shared]
     jaccard, hashes = shared / (200 - shared), MinHash(1000, 4000, 0)
-    assert (a[hashes(a)] == b[hashes(b)]).mean() == pytest.approx(jaccard, abs=0.025)
+    assert (hashes(a) == hashes(b)).mean() == pytest.approx(jaccard, abs=0.025)
     keys = [Sketcher(1000, 4000, 1, 0)(points(words, rng))[0, :, 0] for words in (a, b)]
     assert (keys[0] == keys[1]).mean() == pytest.approx(jaccard**2, abs=0.02)
 

@@ -56,11 +56,19 @@ def test_ten_folds_on_a_file_of_bags(tmp_path):
         tirg.train("mil.yaml", *keys[:2], "retriever=fisher-svm", f"output={tmp_path / 'b'}")
 
 
-@pytest.mark.parametrize("line", ["b,1,0.5,x,1", "b,1,0.5,1", "b,1,0.5,nan,1", "b,1,0.5,0.5,2", "b"])
+@pytest.mark.parametrize(
+    "line", ["b,1,0.5,x,1", "b,1,0.5,1", "b,1,0.5,nan,1", "b,1,0.5,0.5,2", "b", ",1,1,1,1", "b;1;0,5;1;1"]
+)
 def test_a_bad_line_of_bags_is_named(line, tmp_path):
     (tmp_path / "b.data").write_text(f"a,1,0.1,0.2,0\n{line}\n")
     with pytest.raises(tirg.TirgError, match="line 2"):
         BagFile(DataConfig(name="bags", file=tmp_path / "b.data")).read("test")
+
+
+def test_bags_as_a_spreadsheet_saves_them(tmp_path):
+    (tmp_path / "b.csv").write_text("a;1;0.5;2;1;\r\n;;;;\r\na;2;1.5;3;0\r\n")
+    (item,) = BagFile(DataConfig(name="bags", file=tmp_path / "b.csv")).read("test").items
+    assert (item.label, item.picture.instances.tolist()) == ("positive", [[0.5, 2], [1.5, 3]])
 
 
 def trained_on(name, root, tmp_path):

@@ -211,3 +211,12 @@ def test_rehearsals_train_the_composer_and_leave_the_image_encoder_alone(train):
     )
     changed = {name.partition(".")[0] for name in plain if not torch.equal(plain[name], rehearsed[name])}
     assert changed == {"composer", "text"}
+
+
+def test_running_out_of_gpu_memory_names_the_key_to_lower(train, at_step):
+    def exhaust(_):
+        raise torch.OutOfMemoryError
+
+    at_step(1, exhaust)
+    with pytest.raises(tirg.TirgError, match=r"Lower train\.batch \(now 8\)"):
+        train()

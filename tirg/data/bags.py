@@ -32,13 +32,21 @@ class BagFile(OwnData):
     def read(self, split: SplitName) -> Split:
         instances, positive, width = defaultdict(list), set(), None
         for number, line in numbered_lines(self.file):
-            bag, *cells = (cell.strip().strip('"') for cell in line.rstrip(",").split(","))
+            delimiter = next((sign for sign in ";\t" if line.count(sign) > 2), ",")
+            bag, *cells = (cell.strip().strip('"') for cell in line.rstrip(delimiter).split(delimiter))
+            if not bag and not cells:
+                continue
             try:
                 values = np.array(cells[1:], np.float32)
             except ValueError as error:
                 raise TirgError(f"{self.file}, line {number}: {error}. There must be no header.") from None
             width = width or max(len(values), 2)
-            if len(values) != width or not np.isfinite(values).all() or values[-1] not in (-1, 0, 1):
+            if (
+                not bag
+                or len(values) != width
+                or not np.isfinite(values).all()
+                or values[-1] not in (-1, 0, 1)
+            ):
                 raise TirgError(
                     f"{self.file}, line {number}: expected bag,instance,features…,label with as many finite "
                     "features as in the first line, and a label of 1, 0 or -1."

@@ -22,6 +22,7 @@ from tirg.types import Array
 
 with from_extra("pretrained"):
     import transformers
+    from transformers.initialization import no_init_weights
 
 _IMAGE, _TEXT = "image", "text"
 _TEXTS_AT_ONCE, _REMEMBERED = 64, 100_000
@@ -149,7 +150,7 @@ def _model(name: str, stored: Path | None) -> Any:
     if not stored:
         return transformers.AutoModel.from_pretrained(name, **options)
     described = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, local_files_only=True)
-    with transformers.initialization.no_init_weights():
+    with no_init_weights():
         return transformers.AutoModel.from_config(described, **options)
 
 

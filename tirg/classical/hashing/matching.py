@@ -10,6 +10,7 @@ from tirg.types import Array
 
 _FARTHEST, _WIDTH = 20, 12.0  # Bits of 64. Unrelated features of one word are about 24 apart.
 _LOCATING_ROUNDS = 2
+_SHARDS = 8
 
 
 class Matches(NamedTuple):
@@ -38,10 +39,24 @@ def weighed(meetings: Meetings, by_similarity: bool) -> Matches:
 
 def matching_blocks(parts: Iterable[Matches], side: int, low: float, high: float) -> Matches:
     """Neighbours that match one block above `low` (T2) are merged; a match then needs `high` (T1)."""
-    blocks = summed(*map(np.concatenate, zip(*parts, strict=True)))
-    if side == 1:
-        return blocks
-    blocks = blocks.keep(blocks.scores >= low)
+    # Merging stays within a pair of images, so a share of the images at a time bounds the memory.
+    shards: list[list[Matches]] = [[] for _ in range(_SHARDS)]
+    for part in parts:
+        numbers = part.first // side**2 % _SHARDS
+        for number, shard in enumerate(shards):
+            shard.append(part.keep(numbers == number))
+    done = []
+    while shards:
+        blocks = summed(*_joined(shards.pop()))
+        done.append(blocks if side == 1 else _merged(blocks.keep(blocks.scores >= low), side, high))
+    return _joined(done)
+
+
+def _joined(parts: list[Matches]) -> Matches:
+    return Matches(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _merged(blocks: Matches, side: int, high: float) -> Matches:
     pairs, merged = blocks.first << 32 | blocks.second, blocks.scores.copy()
     for numbers, unit in ((blocks.first, 2**32), (blocks.second, 1)):
         row, column = np.divmod(numbers % side**2, side)
