@@ -57,7 +57,6 @@ def test_either_budget_replaces_the_other():
         (["loss.k=33"], "more than a step's 32 target images"),
         (["data.file=mine.csv"], "would ignore data.file"),
         (["train.steps"], "key=value"),
-        (["train.steps=5", "train.minutes=1"], "Keep one"),
         (["train.steps=null"], "no budget"),
         (["retriever=random", "train.steps=5"], "retriever=random ignores train.steps"),
     ],
@@ -109,3 +108,8 @@ def test_any_override_is_taken_or_refused_and_never_crashes():
         except TirgError:
             pass
     assert 0 < taken < 600
+
+
+def test_the_last_budget_replaces_those_before_it():
+    budget = load_config("demo.yaml", ["train.steps=300", "train.minutes=1"]).train
+    assert (budget.steps, budget.minutes) == (None, 1)

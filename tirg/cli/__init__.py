@@ -19,6 +19,8 @@ def main(*command: str) -> None:
     log.handlers = [logging.StreamHandler()]
     log.propagate = False
     log.setLevel(logging.INFO if is_main() else logging.WARNING)
+    # It warns of token numbers that SigLIP's config has and never uses.
+    logging.getLogger("transformers.configuration_utils").setLevel(logging.ERROR)
     try:
         app([*command, *sys.argv[1:]], prog_name="tirg")
     except TirgError as error:

@@ -311,8 +311,8 @@ class HashingConfig(Section):
 
 
 class FeedbackConfig(Section):
-    methods: Choices[Literal["svm", "bayes-svm", "bayes", "active-svm", "rocchio"]] = ("svm",)
-    """`svm`, `bayes-svm`, `bayes`, `active-svm`, `rocchio`. `eval` compares them; a search uses the first."""
+    methods: Choices[Literal["rocchio", "bayes-svm", "bayes", "svm", "active-svm"]] = ("rocchio",)
+    """`rocchio`, `bayes-svm`, `bayes`, `svm`, `active-svm`. `eval` compares them; a search uses the first."""
     rounds: NonNegativeInt = 0
     """Rounds in which a simulated user marks results, in `eval`."""
     marks: PositiveInt = 10

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from tirg.classical.arrays import ranges
 from tirg.classical.hashing.geometry import THUMBNAIL, overlap
 from tirg.classical.hashing.matching import Matches, image_pairs, shared_boxes
 from tirg.classical.hashing.sketches import within
@@ -165,8 +166,11 @@ def _similar(seen: list[_Seen], retriever: MinHashRetriever) -> Iterator[tuple[i
 
 
 def _best_of_each(pairs: Matches) -> set[tuple[int, int]]:
-    images, numbers = np.r_[pairs.first, pairs.second], np.tile(np.arange(len(pairs.first)), 2)
+    images, numbers = (
+        np.r_[pairs.first, pairs.second],
+        np.tile(np.arange(len(pairs.first), dtype=np.int32), 2),
+    )
     order = np.lexsort((-pairs.scores[numbers], images))
-    places = np.arange(len(order)) - np.searchsorted(images[order], images[order])
-    best = pairs.keep(numbers[order[places < _CANDIDATES]])
+    counts = np.bincount(images)
+    best = pairs.keep(numbers[order[ranges(counts.cumsum() - counts, counts.clip(max=_CANDIDATES))]])
     return set(zip(best.first.tolist(), best.second.tolist(), strict=True))

@@ -25,15 +25,23 @@ class Matches(NamedTuple):
 
 
 def summed(first: Array, second: Array, scores: Array) -> Matches:
-    pairs, which = np.unique(first << 32 | second, return_inverse=True)
-    return Matches(pairs >> 32, pairs & 2**32 - 1, np.bincount(which, scores, len(pairs)))
+    order = np.argsort(pairs := _paired(first, second), kind="stable")
+    pairs.sort()
+    (starts,) = np.nonzero(np.r_[True, pairs[1:] != pairs[:-1]][: len(pairs)])
+    return Matches(first[order[starts]], second[order[starts]], np.add.reduceat(scores[order], starts))
+
+
+def _paired(first: Array, second: Array) -> Array:
+    return first.astype(np.int64) << 32 | second
 
 
 def weighed(meetings: Meetings, by_similarity: bool) -> Matches:
     """min-Hash counts a meeting as 1. sim-min-Hash counts how alike the chosen features are."""
+    first, second, distances = meetings  # There may be tens of millions, so they are kept narrow.
+    near = Matches(first.astype(np.int32), second.astype(np.int32), distances.astype(np.float32))
     if not by_similarity:
-        return Matches(meetings.first, meetings.second, np.ones(len(meetings.first)))
-    near = Matches(*meetings).keep(meetings.distances <= _FARTHEST)
+        return near._replace(scores=np.ones_like(near.scores))
+    near = near.keep(distances <= _FARTHEST)
     return near._replace(scores=np.exp(-((near.scores / _WIDTH) ** 2)))
 
 
@@ -57,7 +65,7 @@ def _joined(parts: list[Matches]) -> Matches:
 
 
 def _merged(blocks: Matches, side: int, high: float) -> Matches:
-    pairs, merged = blocks.first << 32 | blocks.second, blocks.scores.copy()
+    pairs, merged = _paired(blocks.first, blocks.second), blocks.scores.copy()
     for numbers, unit in ((blocks.first, 2**32), (blocks.second, 1)):
         row, column = np.divmod(numbers % side**2, side)
         for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0)):
