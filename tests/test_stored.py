@@ -1,6 +1,8 @@
 """Every release must open the indexes in tests/stored/, each of which holds its run.
 
-A new format adds a folder, and the old ones stay as they are:  python -m tests.test_stored tests/stored/format-N
+A new format adds a folder, and the old ones stay as they are:
+
+    python -m tests.test_stored tests/stored/format-N
 """
 
 import json
