@@ -38,11 +38,8 @@ def few_labels(retriever: Retriever, benchmark: Benchmark, split: Split) -> Resu
             f"mil.labels={size} needs two classes or more, each with {size} images in its pool (data.pool) "
             f"and {size + 1} beyond it. Too few: {', '.join(scarce[:5]) or 'classes'}."
         )
-    collection, areas, sheet = (
-        retriever.collection(pictures),
-        defaultdict[tuple[str, str], list[float]](list),
-        [],
-    )
+    collection, sheet = retriever.collection(pictures), []
+    areas: dict[tuple[str, str], list[float]] = defaultdict(list)
     with progress_bar("Trials", settings.runs * len(names), "trials") as bar:
         for run, number in np.ndindex(settings.runs, len(names)):
             seed, signs = [retriever.config.seed, run, number], np.where(classes == names[number], 1, -1)
@@ -59,15 +56,8 @@ def few_labels(retriever: Retriever, benchmark: Benchmark, split: Split) -> Resu
                 areas[method, "the same images before"].append(auc(model.decide(rest), signs[rest] > 0))
                 if isinstance(model, Scpmk) and not run and number in examples(len(names)):
                     shown, hits = [pictures[i] for i in ranked[:SHOWN]], list(signs[ranked[:SHOWN]] > 0)
-                    sheet.append(
-                        Row(
-                            pictures[train[0]],
-                            names[number],
-                            shown,
-                            hits,
-                            retriever.boxes(shown, model.centre),
-                        )
-                    )
+                    boxes = retriever.boxes(shown, model.centre)
+                    sheet.append(Row(pictures[train[0]], names[number], shown, hits, boxes))
             bar.update()
     by_run = {key: np.reshape(values, (settings.runs, -1)).mean(1) for key, values in areas.items()}
     title = f"{size} + {size} bags, {len(names)} classes, ± the 95% interval over {settings.runs} runs"
