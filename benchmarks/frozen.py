@@ -7,11 +7,11 @@ at its cheapest, as the forward pass alone over each photo and each text, which 
 """
 
 import argparse
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
+import tirg.cache
 from tirg.config import load_config
 from tirg.data.benchmark import open_benchmark
 from tirg.retrievers import create_retriever
@@ -33,7 +33,7 @@ def main() -> None:
     whole = open_benchmark(config.data).read("train")
     split, epochs = Split(whole.items[:: len(whole.items) // PHOTOS][:PHOTOS], rule=whole.rule), []
     with TemporaryDirectory() as work:
-        os.environ["XDG_CACHE_HOME"] = work
+        tirg.cache.cache_folder = lambda: Path(work)  # An empty cache of features.
         for _ in ("cold", "cached"):
             retriever, session = create_retriever(config), Session(Path(work), Board(Path(work)), None, 0)
             feed, spent = retriever._feed, []

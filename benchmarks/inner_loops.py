@@ -1,6 +1,6 @@
 """Three inner loops, on generated numbers: a feedback round, sketching, and the pyramid match Gram matrix.
 
-    python benchmarks/kernels.py
+    python benchmarks/inner_loops.py
 
 It needs the package datasketch.
 """
