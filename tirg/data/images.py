@@ -90,6 +90,15 @@ def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
         raise UnreadableImage(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
+def jpeg_thumbnail(picture: Picture, size: tuple[int, int], quality: int) -> bytes:
+    """Without the original's metadata."""
+    image, buffer = read_image(picture, size), io.BytesIO()
+    image.thumbnail(size)
+    image.info.clear()
+    image.save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()
+
+
 def upright_size(picture: Picture) -> tuple[int, int]:
     """The width and height, in the file's own pixels, of a picture that `read_image` can read."""
     if not isinstance(picture, Path):

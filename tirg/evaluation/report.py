@@ -1,6 +1,5 @@
 """A comparison as one HTML file that needs nothing else."""
 
-import io
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from html import escape
 
 import numpy as np
 
-from tirg.data.images import read_image
+from tirg.data.images import jpeg_thumbnail
 from tirg.evaluation.comparison import LEGEND, Comparison
 from tirg.evaluation.harness import SHOWN, examples
 from tirg.models.vocabulary import words
@@ -104,11 +103,7 @@ def _disagreements(comparison: Comparison) -> Iterator[str]:
 
 
 def _thumbnail(picture: Picture, hit: bool) -> str:
-    image, buffer = read_image(picture, _THUMBNAIL), io.BytesIO()
-    image.thumbnail(_THUMBNAIL)
-    image.info.clear()
-    image.save(buffer, "JPEG", quality=85)
-    return _image(buffer.getvalue(), "jpeg", "hit" * hit)
+    return _image(jpeg_thumbnail(picture, _THUMBNAIL, quality=85), "jpeg", "hit" * hit)
 
 
 def _image(content: bytes, kind: str, role: str = "") -> str:

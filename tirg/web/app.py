@@ -1,7 +1,6 @@
 """The JSON API, and the page's files."""
 
 import asyncio
-import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from tirg.api import Index
-from tirg.data.images import UnreadableImage, read_image
+from tirg.data.images import UnreadableImage, jpeg_thumbnail
 from tirg.errors import TirgError
 from tirg.search.columns import parse_filters
 
@@ -104,15 +103,10 @@ def create_app(index: Index, hosts: Sequence[str] = ()) -> FastAPI:
     def image(id: str) -> Response:
         """An indexed image as a small JPEG, without its metadata."""
         try:
-            picture, buffer = read_image(indexed_file(id), _THUMBNAIL), io.BytesIO()
+            content = jpeg_thumbnail(indexed_file(id), _THUMBNAIL, quality=88)
         except UnreadableImage:
             raise HTTPException(404, f"{id} can no longer be read. Run `tirg index` again.") from None
-        picture.thumbnail(_THUMBNAIL)
-        picture.info.clear()
-        picture.save(buffer, "JPEG", quality=88)
-        return Response(
-            buffer.getvalue(), media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"}
-        )
+        return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})
 
     @app.post("/api/search", openapi_extra={"requestBody": _UPLOAD})
     async def search(
