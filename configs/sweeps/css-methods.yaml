@@ -1,6 +1,6 @@
 # Every composer and classical retriever on generated CSS, at an equal short budget.
 config: demo.yaml
-overrides: train.steps=300
+overrides: [train.steps=300, data.scenes=200]
 methods:
   tirg-conv: model.composer=tirg-conv
   tirg: model.composer=tirg

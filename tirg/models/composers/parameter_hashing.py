@@ -21,7 +21,7 @@ class ParameterHashing(Composer):
         self.candidates = nn.Linear(config.text_dim, _CANDIDATES)
         # What all texts share, so that the image gets through.
         nn.init.normal_(self.candidates.bias, std=0.3)
-        self.after = nn.Sequential(nn.BatchNorm1d(_SIDE), nn.Linear(_SIDE, width))
+        self.after = nn.Sequential(nn.BatchNorm1d(_SIDE), nn.ReLU(), nn.Linear(_SIDE, width))
         self.register_buffer("picks", torch.randint(_CANDIDATES, (_SIDE * _SIDE,)))
         self.register_buffer("signs", torch.randn(_SIDE, _SIDE).sign())
 

@@ -1,4 +1,4 @@
-"""A relation network (Santoro et al. 2017): a perceptron on each pair of cells with the text, summed."""
+"""A relation network (Santoro et al. 2017): a perceptron on each pair of cells and the text, averaged."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from tirg.config import ModelConfig
 from tirg.models.composers import Composer, with_places
 
-_HIDDEN = 256
+_HIDDEN, _LAYERS = 256, 4
 _MOST_CELLS = 3  # Each way, since the pairs grow with the fourth power.
 
 
@@ -19,7 +19,9 @@ class Relationship(Composer):
         # The first layer is linear in each of its three inputs, so it runs on cells and not on pairs.
         self.cells = nn.Linear(width + 2, 2 * _HIDDEN, bias=False)
         self.text = nn.Sequential(nn.Linear(config.text_dim, _HIDDEN), nn.BatchNorm1d(_HIDDEN))
-        self.relate = nn.Sequential(nn.ReLU(), nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU())
+        self.relate = nn.Sequential(nn.ReLU())
+        for _ in range(_LAYERS - 1):
+            self.relate.append(nn.Linear(_HIDDEN, _HIDDEN)).append(nn.ReLU())
         self.conclude = nn.Sequential(
             nn.BatchNorm1d(_HIDDEN),
             nn.Linear(_HIDDEN, 2 * _HIDDEN),
