@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from tirg.config import DataConfig
-from tirg.data.fashion200k import Fashion200k, ReplaceWord
+from tirg.data.edits import ReplaceWord
+from tirg.data.fashion200k import Fashion200k
 from tirg.data.validation import with_queries
 from tirg.types import Item, Split
 

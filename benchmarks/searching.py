@@ -49,15 +49,16 @@ def build(folder: Path, count: int) -> None:
     from tirg.search import building, gallery
 
     small = tirg.Index(folder)
-    manifest = gallery.read_index_manifest(folder) | {"version": 2}
+    manifest = gallery.IndexManifest.read(folder)
+    manifest.version += 1
     features = gallery.FeatureFile.write(
-        gallery.version_folder(folder, 2), grow(small.gallery.features.map(), count)
+        manifest.gallery_folder(folder), grow(small.gallery.features.map(), count)
     )
     ids = small.gallery.ids + [f"grown/{n}.jpg" for n in range(len(small), count)]
     columns = small.gallery.columns.take(np.full(count, -1))
     grown = gallery.Gallery(ids, np.zeros((count, 2), np.int64), tie_breakers(ids), columns, features)
     pictures = [small.path(id_) for id_ in small.gallery.ids]
-    building.complete(
+    building.publish(
         folder, manifest, grown, lambda: building.tuning_queries(small.run, small.run.retriever(), pictures)
     )
 

@@ -61,7 +61,7 @@ def test_a_mistake_exits_with_2_and_its_cause(arguments, message, cli, tmp_path,
         ("run.json", '{"format": 99}', "newer release"),
         ("run.json", "[]", "damaged"),
         ("model/weights.safetensors", "", "damaged"),
-        ("model/vocabulary.json", "[]", "does not fit"),
+        ("model/vocabulary.json", "[]", "checksum differs"),
     ],
 )
 def test_a_run_that_cannot_be_opened_is_refused(file, content, message, trained, cli, tmp_path):
@@ -75,7 +75,8 @@ def test_a_run_that_cannot_be_opened_is_refused(file, content, message, trained,
 def test_eval_cannot_change_the_model(trained, cli):
     status, _, errors = cli("eval", trained.folder, "model.composer=concat")
     assert status == 2
-    assert "model.composer cannot change after training" in errors
+    assert "cannot change after training" in errors
+    assert "model.composer was tirg, is concat" in errors
 
 
 def test_the_wheel_trains_away_from_the_checkout(fashion, tmp_path):

@@ -113,3 +113,7 @@ def test_any_override_is_taken_or_refused_and_never_crashes():
 def test_the_last_budget_replaces_those_before_it():
     budget = load_config("demo.yaml", ["train.steps=300", "train.minutes=1"]).train
     assert (budget.steps, budget.minutes) == (None, 1)
+
+
+def test_a_users_retriever_may_read_any_key():
+    assert load_config("demo.yaml", ["retriever=mine:Neural", "train.steps=7"]).train.steps == 7

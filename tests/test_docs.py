@@ -72,8 +72,8 @@ def reader(fashion, mitstates, table, trained, classes, siglip, tmp_path, monkey
         kept = [override for override in overrides if "minutes" not in override]
         return load_config(source, [*kept, *small, "data.image_size=32", "data.scenes=4"])
 
-    for module in ("training", "comparing"):
-        monkeypatch.setattr(f"tirg.api.{module}.load_config", cut_short)
+    for module in ("api.training", "config.sweeps"):
+        monkeypatch.setattr(f"tirg.{module}.load_config", cut_short)
     monkeypatch.setattr("uvicorn.Server.run", lambda _, sockets: sockets[0].close())
     monkeypatch.setattr("socket.socket.bind", lambda *_: None)
     monkeypatch.setattr("socket.socket.listen", lambda *_: None)

@@ -17,7 +17,7 @@ import pytest
 import tirg
 from tests import fixtures
 from tirg.registry import RETRIEVERS
-from tirg.runs import FORMAT
+from tirg.runs import RunManifest
 
 STORED = Path(__file__).with_name("stored")
 PLAIN = "device=cpu", "precision=float32"
@@ -40,7 +40,10 @@ def test_a_stored_index_answers_as_it_did_and_its_run_makes_a_new_one(index, tmp
 
 
 def test_each_kind_is_stored_in_the_present_format():
-    assert {path.stem for path in STORED.glob(f"format-{FORMAT}/*.json")} == {*RETRIEVERS, "towers"}
+    assert {path.stem for path in STORED.glob(f"format-{RunManifest.FORMAT}/*.json")} == {
+        *RETRIEVERS,
+        "towers",
+    }
 
 
 def store(out, work):

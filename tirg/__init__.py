@@ -3,51 +3,49 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tirg.errors import TirgError
+from tirg.errors import TirgError as TirgError
 
 if TYPE_CHECKING:
-    from tirg.api import (
-        Comparison,
-        Duplicates,
-        Hits,
-        Index,
-        Indexed,
-        Model,
-        Result,
-        Trained,
-        check_data,
-        compare,
-        duplicates,
-        evaluate,
-        export,
-        index,
-        sweep,
-        train,
-    )
+    from tirg.api.checking import check_data as check_data
+    from tirg.api.comparing import compare as compare
+    from tirg.api.comparing import sweep as sweep
+    from tirg.api.deduplicating import duplicates as duplicates
+    from tirg.api.evaluating import evaluate as evaluate
+    from tirg.api.searching import Model as Model
+    from tirg.api.searching import export as export
+    from tirg.api.searching import index as index
+    from tirg.api.training import Trained as Trained
+    from tirg.api.training import train as train
+    from tirg.evaluation.comparison import Comparison as Comparison
+    from tirg.evaluation.result import Result as Result
+    from tirg.search.building import Indexed as Indexed
+    from tirg.search.duplicates import Duplicates as Duplicates
+    from tirg.search.index import Hits as Hits
+    from tirg.search.index import Index as Index
 
-__all__ = [
-    "Comparison",
-    "Duplicates",
-    "Hits",
-    "Index",
-    "Indexed",
-    "Model",
-    "Result",
-    "TirgError",
-    "Trained",
-    "check_data",
-    "compare",
-    "duplicates",
-    "evaluate",
-    "export",
-    "index",
-    "sweep",
-    "train",
-]
+_MODULES = {
+    "check_data": "api.checking",
+    "compare": "api.comparing",
+    "sweep": "api.comparing",
+    "duplicates": "api.deduplicating",
+    "evaluate": "api.evaluating",
+    "Model": "api.searching",
+    "export": "api.searching",
+    "index": "api.searching",
+    "Trained": "api.training",
+    "train": "api.training",
+    "Comparison": "evaluation.comparison",
+    "Result": "evaluation.result",
+    "Indexed": "search.building",
+    "Duplicates": "search.duplicates",
+    "Hits": "search.index",
+    "Index": "search.index",
+}
+__all__ = ["TirgError", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    """Loads torch on first use, so that `tirg --help` does not wait for it."""
-    if name not in __all__:
+    """A command waits only for the libraries that it uses, and `tirg --help` for none."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'tirg' has no attribute {name!r}")
-    return getattr(import_module("tirg.api"), name)
+    return getattr(import_module(f"tirg.{_MODULES[name]}"), name)

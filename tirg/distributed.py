@@ -40,7 +40,8 @@ def index() -> int:
 
 
 def is_main() -> bool:
-    return index() == 0
+    """Outside a group too, where each of torchrun's processes counts itself as the first."""
+    return index() == 0 and os.environ.get("RANK", "0") == "0"
 
 
 def share(count: int) -> slice:

@@ -3,6 +3,10 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 _LISTED = 200
 
@@ -19,6 +23,12 @@ def suggest(word: str, known: Iterable[str], most: int = 1) -> str:
         return f"Did you mean {' or '.join(spelt[choice] for choice in nearest)}?"
     more = f" and {len(choices) - _LISTED:,} more" if len(choices) > _LISTED else ""
     return f"Choose from: {', '.join(choices[:_LISTED])}{more}."
+
+
+def first_problem(error: "ValidationError", *within: str) -> str:
+    """The key, if there is one, and what is wrong with it."""
+    problem = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, [*within, *problem["loc"]])), problem["msg"]]))
 
 
 @contextmanager

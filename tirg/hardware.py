@@ -2,6 +2,9 @@
 
 import os
 import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -35,6 +38,17 @@ def choose_hardware(config: Config) -> Hardware:
     device = _device(config.device)
     half = _has_bfloat16(device) if config.precision == "auto" else config.precision == "bfloat16"
     return Hardware(device, torch.bfloat16 if half else torch.float32)
+
+
+@contextmanager
+def explaining_no_memory(cure: str) -> Iterator[None]:
+    """Only CUDA has an error of its own for it."""
+    try:
+        yield
+    except RuntimeError as error:
+        if re.search("OutOfMemory|out of memory|allocate memory", repr(error)):
+            raise TirgError(f"The device ran out of memory. {cure}") from error
+        raise
 
 
 def library_versions() -> dict[str, str]:

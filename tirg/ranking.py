@@ -12,11 +12,12 @@ from tirg.types import Array, Ranking
 
 _BLOCK_SCORES = 2**23  # 32 MB of float32 at a time, unless that leaves too few rows for a fast product.
 _BLOCK_ROWS = 64
+_SEED = 0
 
 
-def tie_breakers(ids: Iterable[str], seed: int = 0) -> Array:
+def tie_breakers(ids: Iterable[str]) -> Array:
     """A number for each ID that settles equal scores, so that the gallery's order never does."""
-    digests = (hashlib.blake2b(f"{seed} {i}".encode(errors="replace"), digest_size=8).digest() for i in ids)
+    digests = (hashlib.blake2b(f"{_SEED} {i}".encode(errors="replace"), digest_size=8).digest() for i in ids)
     return (np.frombuffer(b"".join(digests), "<u8") >> 2).astype(np.int64)
 
 
@@ -24,7 +25,7 @@ def rank(score: Callable[[slice], Tensor], count: int, ties: Array, depth: int) 
     """The best `depth` images for each query.
 
     Args:
-        score: gives a float32 block, (queries, gallery), for a slice of the queries.
+        score: gives a float32 block on the CPU, (queries, gallery), for a slice of the queries.
         count: how many queries there are.
         ties: the gallery's `tie_breakers`; the smaller one ranks first.
         depth: cut to the gallery's size where it is larger.
@@ -37,7 +38,7 @@ def rank(score: Callable[[slice], Tensor], count: int, ties: Array, depth: int) 
     for start in range(0, count, step):
         rows = slice(start, min(start + step, count))
         block = score(rows)
-        positions, scores = _best(block, torch.from_numpy(ties).to(block.device), depth)
+        positions, scores = _best(block, torch.from_numpy(ties), depth)
         order = np.lexsort((ties[positions], -scores))
         ranking.positions[rows] = np.take_along_axis(positions, order, 1)
         ranking.scores[rows] = np.take_along_axis(scores, order, 1)
@@ -57,7 +58,7 @@ def _best(block: Tensor, ties: Tensor, depth: int) -> tuple[Array, Array]:
         claims = torch.where(tied == cut, ties, torch.iinfo(torch.int64).max).masked_fill_(tied > cut, -1)
         positions = positions[:, :depth]
         positions[rows] = claims.topk(depth, largest=False).indices
-    return positions.cpu().numpy(), block.gather(1, positions).cpu().numpy()
+    return positions.numpy(), block.gather(1, positions).numpy()
 
 
 def _top(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -69,8 +70,8 @@ def _top(block: Tensor, k: int) -> tuple[Tensor, Tensor]:
     groups = columns // size
     # A group is every `groups`-th column, which makes the maximum a vectorised pass.
     best = block[:, : size * groups].unflatten(1, (size, groups)).amax(1).topk(k, sorted=False).indices
-    members = (best[:, None] + groups * torch.arange(size, device=block.device)[:, None]).flatten(1)
-    left_over = torch.arange(size * groups, columns, device=block.device).expand(rows, -1)
+    members = (best[:, None] + groups * torch.arange(size)[:, None]).flatten(1)
+    left_over = torch.arange(size * groups, columns).expand(rows, -1)
     members = torch.cat([members, left_over], 1)
     scores, chosen = block.gather(1, members).topk(k)
     return scores, members.gather(1, chosen)

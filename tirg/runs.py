@@ -2,46 +2,54 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.machinery import all_suffixes
 from pathlib import Path
 from typing import Any
 
-from tirg.artifacts import (
-    holds_files,
-    locked,
-    read_json,
-    read_manifest,
-    reading,
-    write_bytes,
-    write_json,
-    writing,
-)
-from tirg.config import Config, FeedbackConfig, changed_keys, dump_config, load_config
-from tirg.config.loading import flatten, is_read_by
+from pydantic import BaseModel, ConfigDict
+
+from tirg.artifacts import read_json, reading, write_bytes, write_json, write_json_lines, writing
+from tirg.config import Config, dump_config, load_config
+from tirg.config.changes import AFTER_TRAINING, ON_RESUME, QUERY_TIME, changes, free_after_training, settings
+from tirg.config.loading import override_key
+from tirg.data.inventory import Inventory
 from tirg.errors import TirgError
-from tirg.registry import SECTIONS, is_import_path
+from tirg.registry import is_import_path
 from tirg.retrievers import Retriever, create_retriever
+from tirg.stored import Manifest, checksums, holds_files, locked
 from tirg.training.checkpoint import CHECKPOINT
+from tirg.types import Split
 
-FORMAT = 1
-MANIFEST, CONFIG, MODEL, TEXTS = "run.json", "config.yaml", "model", "texts.json"
+CONFIG, MODEL, TEXTS, INVENTORY = "config.yaml", "model", "texts.json", "inventory.json"
 
-# Keys that say where and how fast a run is computed, and not what.
-_CIRCUMSTANCES = {"output", "device", "precision", "data.root", "data.file", "data.workers", "data.cache_gb"}
-_FREE_ON_RESUME = _CIRCUMSTANCES | {"train.save_every", "eval.after_training"}
-_QUERY_TIME = ("concepts.rule", "hashing.t1", "hashing.t2")
-_FREE_AFTER_TRAINING = {
-    *_QUERY_TIME,
-    *(_CIRCUMSTANCES - {"output"}),
-    *(f"data.{key}" for key in ("name", "source", "scenes", "skip_bad_images", "test_wordings")),
-    *(f"data.{key}" for key in ("task", "combined", "keep_source", "gallery", "captions", "part")),
-    *(f"mil.{key}" for key in ("methods", "labels", "runs", "repeats")),
-    *(f"feedback.{key}" for key in FeedbackConfig.model_fields),
-    *(f"hashing.{key}" for key in ("threshold", "compared")),
-}
+
+class Training(BaseModel):
+    """What fitting reported, with the data and the hardware that it had."""
+
+    model_config = ConfigDict(extra="allow")
+    seconds: float
+    images: int
+    validation_images: int
+    processes: int
+    hardware: dict[str, Any]
+    versions: dict[str, str]
+    skipped_images: list[str]
+    query_digests: list[str]
+    """Where no image belongs to one side, only the queries can show that a test is fair."""
+
+
+class RunManifest(Manifest):
+    KIND, FORMAT = "run", 1
+
+    data: str
+    """The training split's fingerprint."""
+    settings: dict[str, Any]
+    """The keys that its retriever reads, as it began with them."""
+    training: Training | None
+    """None until it has finished."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +58,15 @@ class Run:
 
     folder: Path
     config: Config
-    training: dict[str, Any]
-    """What fitting reported, with the data and the hardware that it had."""
-    trained_on: str = ""
-    """The training split's fingerprint."""
+    manifest: RunManifest
+
+    @property
+    def training(self) -> Training:
+        assert self.manifest.training is not None
+        return self.manifest.training
 
     def retriever(self) -> Retriever:
+        self.manifest.require_whole(self.folder)
         retriever = create_retriever(self.config)
         retriever.load(self.folder / MODEL)
         return retriever
@@ -66,81 +77,60 @@ class Run:
 
     def recipe(self) -> str:
         """Equal for runs that differ only in their seed, and in where they were computed."""
-        values, unused = flatten(self.config), _FREE_ON_RESUME | {"seed"}
-        return repr(
-            [
-                self.trained_on,
-                *(v for k, v in values.items() if k not in unused and is_read_by(k, self.config.retriever)),
-            ]
-        )
+        return repr((self.manifest.data, settings(self.config, without={"seed", *ON_RESUME})))
 
     def query_settings(self) -> dict[str, Any]:
-        """What may change after training, and changes a ranking."""
-        return {
-            k: v
-            for k, v in flatten(self.config).items()
-            if k in _QUERY_TIME and is_read_by(k, self.config.retriever)
-        }
+        return {key: value for key, value in settings(self.config).items() if key in QUERY_TIME}
 
     def digest(self) -> str:
-        """Equal for two runs exactly when they encode alike."""
-        sections = (
-            "seed",
-            "data.image_size",
-            "data.resize",
-            "retriever",
-            *SECTIONS.get(self.config.retriever, ()),
-        )
-        values = flatten(self.config).items()
-        settings = [
-            v for k, v in values if k.startswith(sections) and k not in _FREE_AFTER_TRAINING | _FREE_ON_RESUME
-        ]
-        digest = hashlib.sha256(repr(settings).encode())
-        for file in self._model_files():
-            with reading(file), file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
-        return digest.hexdigest()[:16]
+        """Equal for two runs only if they encode alike."""
+        fixed = {k: v for k, v in self.manifest.settings.items() if k not in AFTER_TRAINING | ON_RESUME}
+        return hashlib.sha256(repr((fixed, self.manifest.files)).encode()).hexdigest()[:16]
 
     def copy_model(self, to: Path) -> None:
         """Make `to` a run as well, without this one's results and events."""
-        for file in [*self._model_files(), *(self.folder / name for name in (CONFIG, TEXTS, MANIFEST))]:
-            with (
-                reading(file),
-                file.open("rb") as content,
-                writing(to / file.relative_to(self.folder)) as copy,
-            ):
+        self.manifest.require_whole(self.folder)
+        for name in (*self.manifest.files, CONFIG):
+            with (self.folder / name).open("rb") as content, writing(to / name) as copy:
                 shutil.copyfileobj(content, copy)
+        self.manifest.write(to)
 
-    def _model_files(self) -> list[Path]:
-        return sorted(file for file in (self.folder / MODEL).rglob("[!.]*") if file.is_file())
+    def require_untrained_on(self, split: Split) -> None:
+        trained_on = set(self.training.query_digests)
+        if seen := [query for query in split.queries if trained_on and query.digest() in trained_on]:
+            raise TirgError(
+                f"The run was trained on {len(seen):,} of these test queries, such as "
+                f"{' → '.join(seen[0][:3])}. Restore the file that it was trained with, or train anew."
+            )
 
 
-def open_run(folder: Path, overrides: Iterable[str] = ()) -> Run:
+def open_run(folder: Path, overrides: Sequence[str] = ()) -> Run:
     """Overrides may choose the data, the protocol and the hardware. The model is what it was trained as."""
-    manifest = _manifest(folder)
-    if code := next((file for file in folder.rglob("*") if file.name.endswith(tuple(all_suffixes()))), None):
-        _refuse_own_classes(folder, code)
-    if manifest["training"] is None:
+    manifest = RunManifest.read(folder)
+    if manifest.training is None:
         raise TirgError(f"{folder} has not finished training. Repeat its command with --resume.")
+    if any(override_key(override) == "output" for override in overrides):
+        raise TirgError("output= is for `train`. A finished run keeps its results in its own folder.")
     # A run that was trained on a GPU must open on a laptop.
-    here = ["device=auto", "precision=auto", "data.workers="]
-    config = load_config(folder / CONFIG, [*here, *overrides])
-    # Elsewhere than in generated data, another seed would move training images into the test split.
-    free = _FREE_AFTER_TRAINING | ({"data.seed"} if config.data.name == "css-generated" else set())
-    if fixed := changed_keys(load_config(folder / CONFIG, here), config).keys() - free:
+    config = load_config(folder / CONFIG, ["device=auto", "precision=auto", "data.workers=", *overrides])
+    _refuse_own_code(folder, config)
+    free = free_after_training(manifest.settings, config)
+    if changed := changes(manifest.settings, config, free | ON_RESUME):
         raise TirgError(
-            f"{', '.join(sorted(fixed))} cannot change after training. These can: {', '.join(sorted(free))}."
+            f"This cannot change after training, by an override or in {folder / CONFIG}: {changed}. "
+            f"These can: {', '.join(sorted(free & settings(config).keys()))}."
         )
-    return Run(folder, config, manifest["training"], manifest["data"])
+    return Run(folder, config, manifest)
 
 
-def _refuse_own_classes(folder: Path, code: Path) -> None:
+def _refuse_own_code(folder: Path, config: Config) -> None:
     """A config may name a user's module. A run from elsewhere must not be able to bring that module along."""
-    config = load_config(folder / CONFIG)
     if any(map(is_import_path, (config.retriever, config.data.name, config.model.composer))):
-        raise TirgError(
-            f"{folder} names a class to import and holds code: {code}. Move that out if you trust it."
-        )
+        for file in folder.rglob("*"):
+            if file.name.endswith(tuple(all_suffixes())):
+                raise TirgError(
+                    f"{folder} names a class to import and holds code: {file}. Move that out if you trust it."
+                )
 
 
 class RunWriter:
@@ -148,56 +138,65 @@ class RunWriter:
 
     def __init__(self, folder: Path, config: Config, resume: bool) -> None:
         self.folder, self.config = folder, config
-        self._manifest = _manifest(folder) if (folder / MANIFEST).exists() else None
-        self.finished = bool(self._manifest and self._manifest["training"] is not None)
-        if not self.finished and not (folder / CHECKPOINT).exists() and self._manifest is not None:
-            self._manifest = None  # It stopped before it had learned anything to keep.
-        elif self._manifest is None:
+        self._begun: RunManifest | None = None
+        if not RunManifest.path(folder).exists():
             if holds_files(folder):
                 raise TirgError(f"{folder} holds other files. Set output= to a new or empty folder.")
-        elif not resume:
+            return
+        manifest = RunManifest.read(folder)
+        if manifest.training is None and not (folder / CHECKPOINT).exists():
+            return  # It stopped before it had learned anything to keep.
+        if not resume:
             raise TirgError(
                 f"{folder} already holds a run. Add --resume to go on with it, or set another output=."
             )
-        else:
-            self._require_same_recipe()
-
-    def begin(self, fingerprint: str) -> None:
-        if self._manifest is None:
-            # The manifest first: whatever a kill leaves behind is then known to be a run's.
-            write_json(self.folder / MANIFEST, {"format": FORMAT, "data": fingerprint, "training": None})
-        self.require_same_data(fingerprint)
-        write_bytes(self.folder / CONFIG, dump_config(self.config).encode())
-
-    def require_same_data(self, fingerprint: str) -> None:
-        if self._manifest and self._manifest["data"] != fingerprint:
+        if changed := changes(manifest.settings, config, ON_RESUME):
             raise TirgError(
-                f"The training images, labels or queries have changed since {self.folder} began. "
+                f"{folder} began with another recipe: {changed}. Undo that, or set another output=."
+            )
+        self._begun = manifest
+
+    def begin(self, split: Split) -> Run | None:
+        """Returns the run if it has finished already."""
+        folder, manifest = self.folder, self._begun
+        if manifest is None:
+            # The manifest first: whatever a kill leaves behind is then known to be a run's.
+            self._begun = RunManifest(data=split.fingerprint, settings=settings(self.config), training=None)
+            self._begun.write(folder)
+            write_json_lines(folder / INVENTORY, [Inventory.of(split)])
+        elif change := self._change_in(split, manifest):
+            raise TirgError(
+                f"The training data have changed since {folder} began ({change}). "
                 "Restore them, or set another output=."
             )
+        elif manifest.training is not None:
+            return self._tidied(manifest)
+        write_bytes(folder / CONFIG, dump_config(self.config).encode())
+        return None
 
-    def finish(self, retriever: Retriever, training: dict[str, Any], texts: list[str]) -> None:
+    def finish(self, retriever: Retriever, training: Training, texts: list[str]) -> Run:
+        assert self._begun is not None
         write_json(self.folder / TEXTS, texts)
+        shutil.rmtree(self.folder / MODEL, ignore_errors=True)  # What a killed attempt got to write.
         retriever.save(self.folder / MODEL)
-        write_json(self.folder / MANIFEST, _manifest(self.folder) | {"training": training})
-        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        files = checksums(self.folder, TEXTS, f"{MODEL}/**/*")
+        manifest = self._begun.model_copy(update={"training": training, "files": files})
+        manifest.write(self.folder)
+        return self._tidied(manifest)
 
-    def _require_same_recipe(self) -> None:
-        changes = changed_keys(load_config(self.folder / CONFIG), self.config)
-        if named := [
-            f"{key} was {old}, is {new}" for key, (old, new) in changes.items() if key not in _FREE_ON_RESUME
-        ]:
-            raise TirgError(
-                f"{self.folder} began with another recipe: {'; '.join(named)}. "
-                "Undo that, or set another output=."
-            )
+    def _tidied(self, manifest: RunManifest) -> Run:
+        for name in (CHECKPOINT, INVENTORY):
+            (self.folder / name).unlink(missing_ok=True)
+        return Run(self.folder, self.config, manifest)
+
+    def _change_in(self, split: Split, manifest: RunManifest) -> str | None:
+        if manifest.training is not None:
+            return None if manifest.data == split.fingerprint else "their images, labels or queries"
+        with reading(self.folder / INVENTORY):
+            return Inventory(*read_json(self.folder / INVENTORY)).difference(Inventory.of(split))
 
 
 @contextmanager
 def write_run(folder: Path, config: Config, resume: bool) -> Iterator[RunWriter]:
     with locked(folder):
         yield RunWriter(folder, config, resume)
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder / MANIFEST, "run", FORMAT, {"data", "training"})

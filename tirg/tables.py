@@ -81,8 +81,8 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def figures(corner: str, rows: dict[str, dict[str, float]], title: str = "") -> Table:
+def figures(rows: dict[str, dict[str, float]], title: str = "") -> Table:
     """Rows of percentages. A row may lack some of the columns."""
     columns = list(dict.fromkeys(column for row in rows.values() for column in row))
     cells = [[name, *(f"{row[c]:.1f}" if c in row else "" for c in columns)] for name, row in rows.items()]
-    return Table([corner, *columns], cells, title)
+    return Table(["", *columns], cells, title)

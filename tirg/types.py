@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -117,6 +118,7 @@ class Split:
                 pictures.append(stand_in)
         return pictures, shown
 
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of the IDs, labels and queries. It ignores the images' order and folder."""
         gallery = sorted((item.id, item.label, *item.categories) for item in self.items)

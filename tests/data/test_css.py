@@ -74,11 +74,9 @@ def test_cubes_and_cylinders_swap_their_colours(generated):
 
 def test_the_seed_alone_decides_the_scenes():
     code = "from tirg.config import *; from tirg.data.css.generated import *\n"
-    code += "print(GeneratedCss(DataConfig(scenes=5)).read('test').fingerprint())"
+    code += "print(GeneratedCss(DataConfig(scenes=5)).read('test').fingerprint)"
     elsewhere = python("-c", code, env={"PYTHONHASHSEED": "7"}).stdout.strip()
-    here, other = (
-        GeneratedCss(DataConfig(scenes=5, seed=seed)).read("test").fingerprint() for seed in (0, 1)
-    )
+    here, other = (GeneratedCss(DataConfig(scenes=5, seed=seed)).read("test").fingerprint for seed in (0, 1))
     assert elsewhere == here != other
 
 

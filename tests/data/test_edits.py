@@ -5,8 +5,8 @@ import pytest
 
 from tirg.config import DataConfig
 from tirg.data.css.generated import GeneratedCss
-from tirg.data.edits import edits_of
-from tirg.data.fashion200k import Fashion200k, ReplaceWord
+from tirg.data.edits import ReplaceWord, edits_of
+from tirg.data.fashion200k import Fashion200k
 from tirg.data.mitstates import ChangeState, MitStates
 from tirg.data.validation import hold_out
 from tirg.types import Item, Split

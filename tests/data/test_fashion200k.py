@@ -4,8 +4,8 @@ import re
 import pytest
 
 from tirg.config import DataConfig
-from tirg.data.edits import edit_text
-from tirg.data.fashion200k import Fashion200k, ReplaceWord
+from tirg.data.edits import ReplaceWord, edit_text
+from tirg.data.fashion200k import Fashion200k
 from tirg.errors import TirgError
 from tirg.types import Query
 

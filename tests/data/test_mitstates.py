@@ -28,4 +28,4 @@ def test_what_the_download_holds_besides_is_passed_over(mitstates, tmp_path):
         (root / "images" / name).touch()
     for split in ("train", "test"):
         clean, littered = (MitStates(DataConfig(root=folder)).read(split) for folder in (mitstates, root))
-        assert littered.fingerprint() == clean.fingerprint()
+        assert littered.fingerprint == clean.fingerprint

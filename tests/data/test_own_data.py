@@ -99,9 +99,7 @@ def test_a_table_trains_and_a_row_without_a_photo_is_reported(table, tmp_path):
         tirg.train("table.yaml", *recipe)
     run = tirg.train("table.yaml", *recipe, "data.skip_bad_images=true")
     assert run.result.protocol == "table"
-    with pytest.raises(
-        tirg.TirgError, match=r"data\.seed cannot change"
-    ):  # It would test on training images.
+    with pytest.raises(tirg.TirgError, match=r"data\.seed was 0, is 1"):  # It would test on training images.
         tirg.evaluate(run, "data.seed=1")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tirg
-from tests.fixtures import TINY
+from tests.fixtures import TINY, write_cirr
 from tirg.config.loading import SHIPPED
 from tirg.config.sweeps import load_sweep
 
@@ -64,7 +64,7 @@ def test_another_tools_rankings(run, trained, tmp_path):
         ({"ranking": ["x.jpg"]}, "no 'x.jpg'"),
         ({"ranking": []}, "needs 50 candidates"),
         ({"text": "other"}, "this query should be"),
-        ({"source": 1}, "source Input should be"),
+        ({"source": 1}, "source: Input should be"),
     ):
         with pytest.raises(tirg.TirgError, match=f"line 1: .*{message}"):
             compared(lambda line, change=change: line | change)
@@ -88,7 +88,7 @@ def test_a_sweep_goes_on_where_it_stopped(fashion, cli, tmp_path):
 
 @pytest.mark.parametrize("file", sorted(SHIPPED.glob("sweeps/*.yaml")), ids=lambda file: file.name)
 def test_the_shipped_lists_load(file):
-    assert len({tuple(settings) for _, settings in load_sweep(file, [], None).runs}) > 5
+    assert len({config for _, config in load_sweep(file, [], None).runs}) > 5
 
 
 def test_a_sweep_does_not_pass_off_runs_of_other_data(fashion, own_fashion, tmp_path):
@@ -98,3 +98,13 @@ def test_a_sweep_does_not_pass_off_runs_of_other_data(fashion, own_fashion, tmp_
     labels.write_text(labels.read_text().partition("\n")[2])
     with pytest.raises(tirg.TirgError, match="have changed since"):
         tirg.sweep(listed, f"data.root={own_fashion}", out=tmp_path / "runs")
+
+
+def test_recall_subset_is_compared_where_every_ranking_has_it(train, tmp_path):
+    run = train(f"data.root={write_cirr(tmp_path / 'cirr')}", config="cirr.yaml")
+    (ours,) = tirg.compare([run]).figures
+    assert {metric: ours[metric] for metric in run.result.metrics} == pytest.approx(run.result.metrics)
+    assert "Recall_subset@1" in ours
+    lines = [line | {"subset_ranking": None} for line in run.result.rankings()]
+    (tmp_path / "other.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert "Recall_subset@1" not in tirg.compare([run, tmp_path / "other.jsonl"]).figures[0]

@@ -59,11 +59,11 @@ def test_figures_worked_out_on_paper():
 
 def test_the_fingerprint_follows_the_gallery_and_the_queries_but_not_their_folder():
     items, queries = [Item("a", 0, "x", ""), Item("b", 1, "y", "")], [Query("a", "t", "y")]
-    fingerprint = Split(items, queries).fingerprint()
-    assert Split([item._replace(picture=9) for item in items[::-1]], queries).fingerprint() == fingerprint
-    assert Split([items[0], items[1]._replace(label="z")], queries).fingerprint() != fingerprint
-    assert Split(items, queries * 2).fingerprint() != fingerprint
-    assert Split(items, [Query("a", "u", "y")]).fingerprint() != fingerprint
+    fingerprint = Split(items, queries).fingerprint
+    assert Split([item._replace(picture=9) for item in items[::-1]], queries).fingerprint == fingerprint
+    assert Split([items[0], items[1]._replace(label="z")], queries).fingerprint != fingerprint
+    assert Split(items, queries * 2).fingerprint != fingerprint
+    assert Split(items, [Query("a", "u", "y")]).fingerprint != fingerprint
 
 
 @pytest.mark.parametrize("composer", ["tirg", "tirg-conv"])

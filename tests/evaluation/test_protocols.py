@@ -99,7 +99,7 @@ def test_fashioniq_ranks_within_a_category_and_averages_over_them(tmp_path):
 def test_fashioniq_names_the_record_that_is_wrong(tmp_path):
     root = fixtures.write_fashioniq(tmp_path)
     fixtures.write_json(root / "captions/cap.shirt.val.json", [{"candidate": "x", "captions": []}])
-    with pytest.raises(tirg.TirgError, match=r"cap\.shirt\.val\.json, 0\.target"):
+    with pytest.raises(tirg.TirgError, match=r"cap\.shirt\.val\.json: 0\.target"):
         FashionIq(DataConfig(root=root)).read("test")
 
 

@@ -47,7 +47,8 @@ def test_weights_from_a_file_give_torchvisions_features(suffix, tmp_path):
 
 def test_weights_that_cannot_be_had_are_an_error_and_never_random(tmp_path):
     torch.save(timm.create_model("resnet10t").state_dict(), tmp_path / "other.pth")
-    for weights in ("pretrained", tmp_path / "other.pth", tmp_path / "missing.pth"):
+    torch.save(torch.nn.Sequential(timm.create_model("resnet18")).state_dict(), tmp_path / "keys.pth")
+    for weights in ("pretrained", tmp_path / "other.pth", tmp_path / "keys.pth", tmp_path / "missing.pth"):
         with pytest.raises(TirgError, match=r"model\.weights"):
             build(ModelConfig(backbone="resnet18.gluon_in1k"), str(weights))
 

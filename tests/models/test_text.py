@@ -3,7 +3,8 @@ import torch
 
 from tirg.config import ModelConfig
 from tirg.models.text_encoder import Lstm
-from tirg.models.vocabulary import Vocabulary, words
+from tirg.models.vocabulary import Vocabulary
+from tirg.text import words
 
 
 @pytest.mark.parametrize(
@@ -14,7 +15,7 @@ from tirg.models.vocabulary import Vocabulary, words
         ("boucle\u0301 BOUCLÉ", "bouclé bouclé"),
         ("ｒｅｄ\u00a0tech™ 3/4", "red tech 3 4"),
         ("fit-&-flare sleeve\u00adless", "fit and flare sleeveless"),
-        ("लाल 红色", "लाल 红色"),
+        ("लाल 红色", "लाल 红 色"),
         (" ?! ", ""),
     ],
 )

@@ -1,14 +1,16 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 import transformers
 from PIL import Image
 from torch.nn import functional as F
 
 import tirg
-from tests.fixtures import write_hub_model
+from tests.fixtures import write_hub_model, write_json
 from tirg.artifacts import read_tensors
 from tirg.models.towers import ImageTower, TextTower
 
@@ -108,3 +110,29 @@ def test_towers_can_be_fine_tuned_at_another_size(siglip, fashion, tmp_path):
 def test_what_cannot_work_is_refused(keys, message, siglip, tmp_path):
     with pytest.raises(tirg.TirgError, match=message):
         tirg.train("zero-shot.yaml", *towers(siglip), *keys, f"output={tmp_path / 'run'}")
+
+
+def test_a_checkpoint_that_lacks_weights_is_refused(siglip, tmp_path):
+    file = shutil.copytree(siglip, tmp_path / "hub") / "model.safetensors"
+    weights = safetensors.torch.load(file.read_bytes())
+    del weights["text_model.head.weight"]
+    safetensors.torch.save_file(weights, file)
+    with pytest.raises(tirg.TirgError, match=r"lacks 1 of its weights, such as text_model\.head"):
+        tirg.train("zero-shot.yaml", *towers(file.parent), f"output={tmp_path / 'run'}")
+
+
+def test_a_pair_as_its_processor_saves_it_and_a_config_that_names_a_kernel(siglip, tmp_path):
+    hub = shutil.copytree(siglip, tmp_path / "hub")
+    processing = json.loads((hub / "preprocessor_config.json").read_text())
+    (hub / "preprocessor_config.json").unlink()
+    write_json(hub / "processor_config.json", {"image_processor": processing})
+    described = json.loads((hub / "config.json").read_text())
+    write_json(hub / "config.json", described | {"attn_implementation": "nobody/nothing"})
+    run = tirg.train("zero-shot.yaml", *towers(hub), f"output={tmp_path / 'run'}")
+    assert read_tensors(run.folder / "model/weights.safetensors")[0]["image.std"][0] == 255 / 4
+
+
+def test_a_run_from_no_data_can_be_tested_on_a_table(siglip, table, fashion, tmp_path):
+    run = tirg.train("zero-shot.yaml", *towers(siglip), f"output={tmp_path / 'run'}")
+    where = "data.name=table", f"data.file={table}", f"data.root={fashion}/women", "data.image_column=sku"
+    assert tirg.evaluate(run, *where, "data.attributes=[colour,shape]").protocol == "table"

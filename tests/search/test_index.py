@@ -143,7 +143,7 @@ def test_nothing_is_lost_to_another_model_an_empty_folder_or_a_crash(
         tirg.index(trained, photos, photos)
     (photos / "red-bar-0.jpeg").unlink()
     with monkeypatch.context() as patch:
-        patch.setattr(building, "publish", lambda *_: 1 / 0)
+        patch.setattr(building, "checksums", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             tirg.index(trained, photos, out)
     assert len(tirg.Index(out)) == 60
@@ -173,3 +173,19 @@ def test_a_large_gallery_is_searched_approximately_and_still_loses_nothing_to_fi
     assert np.median(scored) < 100
     assert len(large.search(*queries[0], where={"rare": "true"}).ids) == 6
     assert len(set(large.search(*queries[0], k=5000).ids)) == 2400
+
+
+def test_an_index_that_is_up_to_date_is_left_alone(trained, photos, tmp_path, monkeypatch):
+    out = tirg.index(trained, photos, tmp_path / "index").folder
+    monkeypatch.setattr("tirg.runs.Run.retriever", None)
+    moved = shutil.move(photos, tmp_path / "moved")
+    assert (tirg.index(trained, moved, out).encoded, (out / "gallery-1").is_dir()) == (0, True)
+    monkeypatch.undo()
+    assert tirg.Index(out).path("red-bar-0.jpeg").is_file()
+
+
+def test_an_override_that_would_be_dropped_is_refused(trained, photos, tmp_path):
+    with pytest.raises(tirg.TirgError, match=r"would not keep feedback\.methods"):
+        tirg.index(trained, photos, tmp_path / "index", "feedback.methods=svm")
+    with pytest.raises(tirg.TirgError, match="output= is for `train`"):
+        tirg.evaluate(trained, f"output={tmp_path}")

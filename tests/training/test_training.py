@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 import os
 import signal
@@ -124,10 +125,16 @@ def test_resuming_with_another_recipe_or_other_data_is_refused(train, at_step, o
     labels = own_fashion / "labels/all_train_detect_all.txt"
     original = labels.read_text()
     labels.write_text(original.replace("red bar", "pink bar"))
-    with pytest.raises(tirg.TirgError, match="have changed"):
+    with pytest.raises(tirg.TirgError, match="another label: 10, such as women/train/red-bar-0"):
         train(f"data.root={own_fashion}", resume=True)
     labels.write_text(original)
-    assert train(f"data.root={own_fashion}", resume=True).result
+    photo = own_fashion / "women/train/blue-bar-3.jpeg"
+    content = photo.read_bytes()
+    photo.write_bytes(photo.with_name("red-disc-0.jpeg").read_bytes())
+    with pytest.raises(tirg.TirgError, match="another file size: 1, such as women/train/blue-bar-3"):
+        train(f"data.root={own_fashion}", resume=True)
+    photo.write_bytes(content)
+    assert train(f"data.root={own_fashion}", "data.workers=1", "device=auto", resume=True).result
 
 
 def test_a_run_is_never_overwritten(train, at_step, tmp_path):
@@ -151,6 +158,51 @@ def test_a_loss_that_is_no_number_stops_the_run_and_keeps_the_checkpoint(train, 
     assert all(tensor.isfinite().all() for tensor in tensors.values())
 
 
+@pytest.mark.parametrize("step", [2, 3])
+def test_weights_that_an_update_spoiled_are_never_saved(step, train, at_step, tmp_path):
+    def spoil_the_gradient(loss):
+        loss.register_hook(lambda gradient: gradient * torch.nan)
+        return loss
+
+    at_step(step, spoil_the_gradient)
+    with pytest.raises(tirg.TirgError, match=f"no longer finite at step {step}"):
+        train("train.save_every=1", "data.validation=0")
+    tensors, progress = read_tensors(tmp_path / "run/checkpoint.safetensors")
+    assert progress["steps"] == step - 1
+    assert all(tensor.isfinite().all() for tensor in tensors.values())
+
+
+def test_a_signal_in_the_last_validation_saves_too(train, monkeypatch):
+    alone, measure = train("data.validation=0.2", name="alone"), recall.measure
+    with monkeypatch.context() as patch:
+        patch.setattr(recall, "measure", lambda *a: signal.raise_signal(signal.SIGTERM) or measure(*a))
+        with pytest.raises(Stopped, match="after step 3"):
+            train("data.validation=0.2")
+    assert_same(train("data.validation=0.2", resume=True), alone)
+
+
+def test_tensorboard_shows_a_step_that_was_done_twice_once(train, at_step):
+    at_step(22, crash)
+    with pytest.raises(MemoryError):
+        train("train.steps=30", "train.save_every=15")
+    events = EventAccumulator(str(train("train.steps=30", resume=True).folder / "events")).Reload()
+    assert [event.step for event in events.Scalars("train/loss")] == [10, 20, 30]
+
+
+def test_no_tensor_outlives_its_step(train, monkeypatch):
+    counts, forward = [], Objective.forward
+
+    def counting(objective, pixels, batch):
+        if pixels is not None and batch.step in (5, 35):
+            gc.collect()
+            counts.append(sum(type(thing) is torch.Tensor for thing in gc.get_objects()))
+        return forward(objective, pixels, batch)
+
+    monkeypatch.setattr(Objective, "forward", counting)
+    train("train.steps=36", "data.cache_gb=0")
+    assert counts[1] <= counts[0]
+
+
 def test_validation_chooses_the_checkpoint_and_never_sees_the_test_split(train, monkeypatch):
     recipe = (
         "train.schedule=constant",
@@ -160,17 +212,17 @@ def test_validation_chooses_the_checkpoint_and_never_sees_the_test_split(train, 
     )
     early, evaluate, seen = (
         train(*recipe, "train.steps=4", "train.validate_every=9", name="early"),
-        recall.validate,
+        recall.measure,
         [],
     )
 
-    def best_the_second_time(retriever, benchmark, split):
-        seen.append({item.id.split("/")[1] for item in split.items})
-        result = evaluate(retriever, benchmark, split)
+    def best_the_second_time(harness, benchmark):
+        seen.append({item.id.split("/")[1] for item in harness.split.items})
+        result = evaluate(harness, benchmark)
         result.metrics.update(dict.fromkeys(result.metrics, 100.0 * (len(seen) == 2)))
         return result
 
-    monkeypatch.setattr(recall, "validate", best_the_second_time)
+    monkeypatch.setattr(recall, "measure", best_the_second_time)
     assert_same(train(*recipe, "train.steps=8"), early)
     assert seen == [{"train"}] * 4
 

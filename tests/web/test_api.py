@@ -47,6 +47,12 @@ def test_a_foreign_host_header_is_refused(client):
     assert client.get("/api/about", headers={"Host": "localhost:1"}).json()["images"] == 180
 
 
+def test_results_are_capped(client, monkeypatch):
+    monkeypatch.setattr("tirg.web.app.MAX_RESULTS", 100)
+    assert len(ids(client.post("/api/search", params={"id": SOURCE, "k": 100}))) == 100
+    assert "at most 100" in client.post("/api/search", params={"id": SOURCE, "k": 101}).json()["detail"]
+
+
 def test_uploads_are_capped_with_and_without_a_stated_length(client):
     assert client.post("/api/search", content=bytes(MAX_UPLOAD + 1)).status_code == 413
     assert client.post("/api/search", content=(bytes(2**20) for _ in range(65))).status_code == 413

@@ -8,23 +8,19 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from tirg.api.evaluating import evaluate_run, require_untrained_on
-from tirg.api.training import train
+from tirg.api.evaluating import evaluate_run
+from tirg.api.training import train_config
 from tirg.artifacts import read_json
-from tirg.config import load_config
 from tirg.config.loading import is_read_by
 from tirg.config.sweeps import load_sweep
 from tirg.data.benchmark import Benchmark, open_benchmark
+from tirg.data.inventory import Inventory
 from tirg.data.loading import Loaded, load_splits
 from tirg.errors import TirgError
 from tirg.evaluation.comparison import Comparison, Entry
-from tirg.evaluation.harness import DEPTH
 from tirg.evaluation.rankings import read_rankings
 from tirg.evaluation.result import RANKINGS, RESULT, result_folder
-from tirg.runs import Run, open_run
-from tirg.types import Split
+from tirg.runs import Run, RunManifest, open_run
 
 log = logging.getLogger(__name__)
 
@@ -58,20 +54,17 @@ def sweep(file: str | PathLike[str], *overrides: str, out: str | PathLike[str] |
     """
     listed = load_sweep(Path(file), overrides, Path(out) if out else None)
     folders: dict[str, list[Path]] = defaultdict(list)
-    for number, (name, settings) in enumerate(listed.runs, 1):
-        log.info("Run %d of %d: %s", number, len(listed.runs), name)
-        folders[name].append(train(listed.config, *settings, "eval.after_training=false", resume=True).folder)
-    # A finished run may have been trained on another machine, with its data elsewhere.
     opened = {}
-    for _, settings in listed.runs:
-        config = load_config(listed.config, settings)
-        assert config.output is not None
-        opened[config.output] = replace(open_run(config.output), config=config)
+    for number, (name, config) in enumerate(listed.runs, 1):
+        log.info("Run %d of %d: %s", number, len(listed.runs), name)
+        folders[name].append(folder := train_config(config, resume=True).folder)
+        # A finished run may have been trained on another machine, with its data elsewhere.
+        opened[folder] = Run(folder, config, RunManifest.read(folder))
     return replace(_compare(folders, opened), published=listed.published)
 
 
 def _open(path: Path, overrides: Sequence[str]) -> Run:
-    retriever = open_run(path).config.retriever
+    retriever = RunManifest.read(path).settings.get("retriever", "")
     return open_run(path, [override for override in overrides if is_read_by(override, retriever)])
 
 
@@ -96,16 +89,16 @@ def _compare(methods: dict[str, list[Path]], runs: dict[Path, Run]) -> Compariso
                 f"{first.folder} has the protocol {benchmark.protocol} and {run.folder} has "
                 f"{other.protocol}, so their figures cannot be compared."
             )
-        if its is not test and its.split.fingerprint() != test.split.fingerprint():
+        if its is not test and its.split.fingerprint != test.split.fingerprint:
             raise TirgError(
                 f"{first.folder} and {run.folder} have different test data (fingerprints "
-                f"{test.split.fingerprint()} and {its.split.fingerprint()}): "
-                f"{_difference(test.split, its.split)}."
+                f"{test.split.fingerprint} and {its.split.fingerprint}): "
+                f"{Inventory.of(test.split).difference(Inventory.of(its.split))}."
             )
 
     def entry(path: Path) -> Entry:
         if path not in runs:
-            return Entry(read_rankings(path, test.split, benchmark.keeps_source))
+            return Entry(*read_rankings(path, test.split, benchmark.keeps_source))
         return _entry(runs[path], *_test_of(runs[path], tests))
 
     return Comparison(
@@ -120,34 +113,16 @@ def _test_of(run: Run, known: dict[str, tuple[Benchmark, Loaded]]) -> tuple[Benc
     return known[key]
 
 
-def _difference(a: Split, b: Split) -> str:
-    ours, theirs = ({item.id: item.label for item in split.items} for split in (a, b))
-    if lone := ours.keys() ^ theirs.keys():
-        return f"{len(lone):,} gallery images are in only one of them, such as {min(lone)}"
-    if relabelled := [id_ for id_ in ours if ours[id_] != theirs[id_]]:
-        return f"{len(relabelled):,} gallery images have other labels, such as {relabelled[0]}"
-    if len(a.queries) != len(b.queries):
-        return f"one has {len(a.queries):,} queries and the other {len(b.queries):,}"
-    changed = [n for n, (x, y) in enumerate(zip(a.queries, b.queries, strict=True), 1) if x != y]
-    return (
-        f"{len(changed):,} queries differ, first number {changed[0]}"
-        if changed
-        else "their categories differ"
-    )
-
-
 def _entry(run: Run, benchmark: Benchmark, test: Loaded) -> Entry:
-    require_untrained_on(run, test.split)
-    folder = result_folder(run.folder, benchmark.protocol, test.split.fingerprint())
+    run.require_untrained_on(test.split)
+    folder = result_folder(run.folder, benchmark.protocol, test.split.fingerprint)
     kept = read_json(folder / RESULT) if (folder / RESULT).is_file() else {}
-    if kept.get("asked_with") == run.query_settings():
-        positions = read_rankings(folder / RANKINGS, test.split, benchmark.keeps_source, may_be_short=True)
-        return Entry(positions, run.training["seconds"], kept["seconds"])
+    if isinstance(kept, dict) and kept.get("asked_with") == run.query_settings():
+        ranked = read_rankings(folder / RANKINGS, test.split, benchmark.keeps_source, may_be_short=True)
+        return Entry(*ranked, run.training.seconds, kept["seconds"])
     log.info("Evaluating %s", run.folder)
     plain = run.config.model_copy(update={"feedback": run.config.feedback.model_copy(update={"rounds": 0})})
     run = replace(run, config=plain)
     result = evaluate_run(run, run.retriever(), benchmark, test)
     assert result.positions is not None
-    positions = np.full((len(result.positions), DEPTH), -1)
-    positions[:, : result.positions.shape[1]] = result.positions
-    return Entry(positions, run.training["seconds"], result.record["seconds"])
+    return Entry(result.positions, result.in_subsets, run.training.seconds, result.record["seconds"])

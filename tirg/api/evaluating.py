@@ -1,4 +1,4 @@
-"""Evaluating a run, and checking a data set."""
+"""Evaluating a run."""
 
 import logging
 from dataclasses import replace
@@ -6,17 +6,14 @@ from os import PathLike
 from pathlib import Path
 
 from tirg import distributed
-from tirg.api.deduplicating import across_splits
-from tirg.config import load_config
 from tirg.data.benchmark import Benchmark, open_benchmark
-from tirg.data.loading import DataReport, Loaded, check, load_splits
+from tirg.data.loading import Loaded, load_splits
 from tirg.errors import TirgError
-from tirg.evaluation.protocols import PROTOCOLS, require_measurable
+from tirg.evaluation.protocols import run_protocol
 from tirg.evaluation.result import Result, result_folder
 from tirg.hardware import library_versions
 from tirg.retrievers import Retriever
 from tirg.runs import Run, open_run
-from tirg.types import Split
 
 log = logging.getLogger(__name__)
 
@@ -34,31 +31,11 @@ def evaluate(run: str | PathLike[str], *overrides: str) -> Result:
         return evaluate_run(opened, retriever, benchmark, test)
 
 
-def check_data(config: str | PathLike[str], *overrides: str, duplicates: bool = False) -> DataReport:
-    """Count a config's data, and try every image. With `duplicates`, also seek those that span the splits."""
-    report = check(open_benchmark(load_config(Path(config), overrides).data), "train", "test")
-    return (
-        replace(report, near_duplicates=[pair[:3] for pair in across_splits(report)])
-        if duplicates
-        else report
-    )
-
-
-def require_untrained_on(run: Run, split: Split) -> None:
-    trained_on = set(run.training["query_digests"])
-    if seen := [query for query in split.queries if trained_on and query.digest() in trained_on]:
-        raise TirgError(
-            f"The run was trained on {len(seen):,} of these test queries, such as {' → '.join(seen[0][:3])}. "
-            "Restore the file that it was trained with, or train anew."
-        )
-
-
 def evaluate_run(run: Run, retriever: Retriever, benchmark: Benchmark, test: Loaded) -> Result:
-    require_untrained_on(run, test.split)
-    require_measurable(retriever, benchmark)
-    training = {key: value for key, value in run.training.items() if key != "query_digests"}
+    run.require_untrained_on(test.split)
+    training = run.training.model_dump(exclude={"query_digests", "skipped_images"})
     skipped = {
-        "training_images": training.pop("skipped_images"),
+        "training_images": run.training.skipped_images,
         "gallery_images": test.skipped_images,
         "queries": test.skipped_queries,
     }
@@ -71,7 +48,7 @@ def evaluate_run(run: Run, retriever: Retriever, benchmark: Benchmark, test: Loa
         "hardware": retriever.hardware.describe(),
         "versions": library_versions(),
     }
-    result = PROTOCOLS[benchmark.task](retriever, benchmark, test.split)
+    result = run_protocol(retriever, benchmark, test.split)
     result = replace(result, record=result.record | record)
     if distributed.is_main():
         _keep(result, result_folder(run.folder, result.protocol, result.fingerprint))

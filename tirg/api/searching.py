@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tirg.api.evaluating import require_untrained_on
+from tirg.config.loading import override_key
 from tirg.data.benchmark import open_benchmark
 from tirg.data.images import ImageInput, as_picture
 from tirg.data.loading import load_splits
@@ -55,6 +55,8 @@ def index(
         table: a CSV, TSV or JSON Lines file whose columns the results will carry.
         image_column: its column of file names, if that has none of the usual names.
     """
+    if others := [o for o in overrides if override_key(o) not in ("device", "precision")]:
+        raise TirgError(f"An index would not keep {others[0]}. Give that to `search` or `serve`.")
     opened = open_run(Path(run), [*overrides, "data.workers=0"])  # Indexing decodes in its own threads.
     return build_index(opened, Path(images), Path(out), Path(table) if table else None, image_column)
 
@@ -79,7 +81,7 @@ def export(
         asked, listed = own_queries(retriever, Path(queries), benchmark.root if data.file else data.root)
         vectors = encode_split(retriever, Split(split.items))._replace(queries=asked)
     else:
-        require_untrained_on(opened, split)
+        opened.require_untrained_on(split)
         vectors, listed = encode_split(retriever, split), _with_answers(split)
     config = opened.config
     manifest = {
@@ -90,16 +92,13 @@ def export(
         },
         "image_size": config.data.image_size,
         "protocol": None if queries else benchmark.protocol,
-        "fingerprint": None if queries else split.fingerprint(),
+        "fingerprint": None if queries else split.fingerprint,
         "skipped_images": skipped,
         "versions": library_versions(),
     }
-    replaced = (folder / "manifest.json").exists()
+    replaced = ", in place of the earlier export" if (folder / "manifest.json").exists() else ""
     write_export(folder, vectors, [item.id for item in split.items], listed, manifest)
-    log.info(
-        "%s gallery and %s query vectors are in %s%s.",
-        *(f"{len(split.items):,}", f"{len(listed):,}", folder, ", in place of the earlier export" * replaced),
-    )
+    log.info(f"{len(split.items):,} gallery and {len(listed):,} query vectors are in {folder}{replaced}.")
 
 
 def _with_answers(split: Split) -> list[dict[str, Any]]:

@@ -2,12 +2,11 @@
 
 import logging
 import time
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from tirg import distributed
 from tirg.api.evaluating import evaluate_run
@@ -16,11 +15,12 @@ from tirg.data.benchmark import Benchmark, open_benchmark
 from tirg.data.edits import sample_texts
 from tirg.data.loading import Loaded, load_splits
 from tirg.data.validation import hold_out
+from tirg.evaluation.harness import Harness
 from tirg.evaluation.protocols import recall, require_measurable
 from tirg.evaluation.result import Result
 from tirg.hardware import library_versions
 from tirg.retrievers import Retriever, create_retriever
-from tirg.runs import MODEL, Run, open_run, write_run
+from tirg.runs import Training, write_run
 from tirg.training.board import Board
 from tirg.training.session import Session
 from tirg.types import Split
@@ -48,77 +48,65 @@ def train(config: str | PathLike[str], *overrides: str, resume: bool = False) ->
         overrides: `"key=value"`, as on the command line.
         resume: go on from the last checkpoint, if there is one.
     """
-    settings = load_config(Path(config), overrides)
+    return train_config(load_config(Path(config), overrides), resume)
+
+
+def train_config(settings: Config, resume: bool) -> Trained:
     folder = settings.output
     assert folder is not None
     benchmark, retriever = open_benchmark(settings.data), create_retriever(settings)
     require_measurable(retriever, benchmark)
-    tests = settings.eval.after_training and settings.data.name != "none"
+    tests = settings.eval.after_training and benchmark.has_data
     with distributed.process_group(retriever.hardware.device), ExitStack() as stack:
         writer = distributed.on_main(lambda: stack.enter_context(write_run(folder, settings, resume)))
-        if settings.retriever == "neural" and settings.train.steps == 0:
+        if retriever.learns:
+            training, test = load_splits(benchmark, "train", "test")
+        else:
             training = Loaded(Split([]), [], 0)
             (test,) = load_splits(benchmark, "test") if tests else (training,)
-        else:
-            training, test = load_splits(benchmark, "train", "test")
-        if writer.finished:
-            writer.require_same_data(training.split.fingerprint())
-            log.info("%s has finished training.", folder)
-            if not tests:
-                return Trained(folder, None)
-            retriever.load(folder / MODEL)
-            run = replace(open_run(folder), config=settings)
-            return Trained(folder, evaluate_run(run, retriever, benchmark, test))
 
-        distributed.on_main(lambda: writer.begin(training.split.fingerprint()))
-        board = stack.enter_context(closing(Board(folder / "events")))
-        record = _fit(retriever, benchmark, training, settings, folder, board)
-        distributed.on_main(lambda: writer.finish(retriever, record, sample_texts(training.split)))
+        if run := distributed.on_main(lambda: writer.begin(training.split)):
+            log.info("%s has finished training.", folder)
+            return Trained(folder, evaluate_run(run, run.retriever(), benchmark, test) if tests else None)
+
+        board = Board(folder / "events")
+        record = _fit(retriever, benchmark, training, folder, board)
+        run = distributed.on_main(lambda: writer.finish(retriever, record, sample_texts(training.split)))
         log.info("The run is in %s", folder)
         if not tests:
             return Trained(folder, None)
-        result = evaluate_run(Run(folder, settings, record), retriever, benchmark, test)
-        _log_result(board, "test", result, record.get("steps", 0))
+        result = evaluate_run(run, retriever, benchmark, test)
+        _log_result(board, "test", result, getattr(record, "steps", 0))
         return Trained(folder, result)
 
 
-def _fit(
-    retriever: Retriever, benchmark: Benchmark, loaded: Loaded, config: Config, folder: Path, board: Board
-) -> dict[str, Any]:
-    share = config.data.validation if retriever.validates else 0
-    split, held = hold_out(loaded.split, share, config.data.seed)
-    held_images, hardware = len(held.items) if held else 0, retriever.hardware.describe()
+def _fit(retriever: Retriever, benchmark: Benchmark, loaded: Loaded, folder: Path, board: Board) -> Training:
+    data, hardware = retriever.config.data, retriever.hardware.describe()
+    split, held = hold_out(loaded.split, data.validation if retriever.validates else 0, data.seed)
+    held_images = len(held.items) if held else 0
     log.info(
-        "%s: %s training images, %s held out for validation; %s in %s.",
-        *(
-            benchmark.protocol,
-            f"{len(split.items):,}",
-            f"{held_images:,}",
-            hardware["device"],
-            hardware["precision"],
-        ),
+        f"{benchmark.protocol}: {len(split.items):,} training images, {held_images:,} held out for "
+        f"validation; {hardware['device']} in {hardware['precision']}."
     )
 
     def validate(step: int) -> float:
         assert held is not None
-        result = recall.validate(retriever, benchmark, held)
+        result = recall.measure(Harness(retriever, held, benchmark.keeps_source), benchmark)
         _log_result(board, "validation", result, step)
         return fmean(result.metrics[f"R@{k}"] for k in recall.CUTOFFS)
 
     started = time.perf_counter()
     report = retriever.fit(split, Session(folder, board, validate if held else None, held_images))
-    return {
-        "seconds": time.perf_counter() - started,  # A retriever that can resume reports its own total.
-        **report,
-        "images": len(split.items),
-        "validation_images": held_images,
-        "skipped_images": loaded.skipped_images,
-        # Where no image belongs to one side, only the queries can show that a test is fair.
-        "query_digests": [q.digest() for q in loaded.split.queries if benchmark.splits_may_share_images],
-        "processes": distributed.size(),
-        "hardware": hardware,
-        "versions": library_versions(),
-    }
+    return Training(
+        **{"seconds": time.perf_counter() - started} | report,  # One that can resume reports its own total.
+        images=len(split.items),
+        validation_images=held_images,
+        skipped_images=loaded.skipped_images,
+        query_digests=[q.digest() for q in loaded.split.queries if benchmark.splits_may_share_images],
+        processes=distributed.size(),
+        hardware=hardware,
+        versions=library_versions(),
+    )
 
 
 def _log_result(board: Board, name: str, result: Result, step: int) -> None:

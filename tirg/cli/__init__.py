@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+import warnings
 
 from tirg.cli import comparing, searching  # noqa: F401 (they add their commands to the app)
 from tirg.cli.allocator import keep_freed_memory
@@ -21,8 +22,9 @@ def main(*command: str) -> None:
     log.setLevel(logging.INFO if is_main() else logging.WARNING)
     # It warns of token numbers that SigLIP's config has and never uses.
     logging.getLogger("transformers.configuration_utils").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # At half of what Pillow refuses.
     try:
         app([*command, *sys.argv[1:]], prog_name="tirg")
-    except TirgError as error:
+    except (TirgError, OSError) as error:  # The system's own messages name the file and the cause.
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,6 +1,6 @@
 """A run's settings: the schema, and how files and overrides become one."""
 
-from tirg.config.loading import changed_keys, dump_config, load_config
+from tirg.config.loading import dump_config, load_config
 from tirg.config.schema import (
     Config,
     DataConfig,
@@ -19,7 +19,6 @@ __all__ = [
     "MilConfig",
     "ModelConfig",
     "TrainConfig",
-    "changed_keys",
     "dump_config",
     "load_config",
 ]

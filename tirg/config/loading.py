@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from tirg.config.schema import Config
 from tirg.errors import TirgError, suggest
-from tirg.registry import SECTIONS
+from tirg.registry import SECTIONS, is_import_path
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
@@ -48,14 +48,20 @@ def load_config(source: str | Path, overrides: Iterable[str] = ()) -> Config:
                 f"retriever={config.retriever} ignores {key}, which belongs to {owners}. Leave it out."
             )
     if config.output is None:
-        changed = config.retriever != (values.get("retriever") or "neural")
-        name = path.stem + f"-{config.retriever.rpartition(':')[2]}" * changed
+        name = path.stem
+        if config.retriever != (values.get("retriever") or "neural"):
+            name += f"-{config.retriever.rpartition(':')[2]}"
         config = config.model_copy(update={"output": Path("checkpoints", name)})
     return config
 
 
 def is_read_by(key: str, retriever: str) -> bool:
-    return retriever in (_owners(key) or [retriever])
+    """A user's own retriever may read any key."""
+    return is_import_path(retriever) or retriever in (_owners(key) or [retriever])
+
+
+def override_key(override: str) -> str:
+    return override.partition("=")[0].strip()
 
 
 def _owners(key: str) -> list[str]:
@@ -66,11 +72,6 @@ def dump_config(config: Config) -> str:
     """YAML that `load_config` reads back. The run folder is left out, since a run may be moved."""
     values = config.model_dump(mode="json", exclude={"output"})
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
-
-
-def changed_keys(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
-    before, after = flatten(old), flatten(new)
-    return {key: (before[key], after[key]) for key in KEYS if before[key] != after[key]}
 
 
 def find_file(source: str | Path, shipped_in: Path, kind: str) -> Path:

@@ -37,6 +37,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]
 Folder = Annotated[UserPath, AfterValidator(lambda path: path.resolve())]
+HashingMethod = Literal["min-hash", "sim-min-hash", "psmh"]
 PerStage = tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt]
 
 
@@ -175,7 +176,7 @@ class TrainConfig(Section):
     popularity: NonNegativeFloat = 0.0
     """An edit is drawn in proportion to its count to this power: its target's images, or its text's uses."""
     flip: bool = False
-    """Mirror half of the images. Target images follow their source, and texts swap left and right."""
+    """Mirror half of the images. With image candidates, targets follow and texts swap left and right."""
     shift: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     """Move each image at random by up to this share of its shorter side."""
     recolour: Share = 0.0
@@ -282,7 +283,7 @@ class MilConfig(Section):
 
 
 class HashingConfig(Section):
-    method: Literal["min-hash", "sim-min-hash", "psmh"] = "min-hash"
+    method: HashingMethod = "min-hash"
     """`min-hash`, `sim-min-hash` or `psmh`."""
     side: Side = 192
     """Images are brought to about side × side pixels before their features are sought."""
@@ -356,8 +357,9 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.retriever != "neural":
-            return self
+        return self.require_neural_recipe() if self.retriever == "neural" else self
+
+    def require_neural_recipe(self) -> Self:
         if self.data.resize == "within":
             raise TirgError("retriever=neural needs images of one shape. Set data.resize to crop or stretch.")
         if self.train.steps is None and self.train.minutes is None:

@@ -6,9 +6,9 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from tirg.config.loading import SHIPPED, find_file, is_read_by, load_config, read_yaml
-from tirg.config.schema import Choices, Section, Seed, Several
-from tirg.errors import TirgError
+from tirg.config.loading import SHIPPED, find_file, is_read_by, load_config, override_key, read_yaml
+from tirg.config.schema import Choices, Config, Section, Seed, Several
+from tirg.errors import TirgError, first_problem
 
 Name = Annotated[str, Field(pattern=r"^\w[\w .=+-]*$")]  # It also names a folder.
 
@@ -23,9 +23,8 @@ class _List(Section):
 
 
 class Sweep(NamedTuple):
-    config: Path
-    runs: list[tuple[str, list[str]]]
-    """A method's name and all of a run's overrides. Every method's first seed comes before any second."""
+    runs: list[tuple[str, Config]]
+    """A method's name and a run's config. Every method's first seed comes before any second."""
     published: dict[str, dict[str, float]]
 
 
@@ -35,11 +34,10 @@ def load_sweep(source: Path, overrides: Sequence[str], out: Path | None) -> Swee
     try:
         listed = _List.model_validate(read_yaml(path))
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise TirgError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+        raise TirgError(f"{path}: {first_problem(error)}.") from None
     if stray := {*listed.once, *listed.published} - listed.methods.keys():
         raise TirgError(f"{path}: {min(stray)} is not among the methods.")
-    if own := [o for o in overrides if o.partition("=")[0].strip() in ("seed", "output")]:
+    if own := [o for o in overrides if override_key(o) in ("seed", "output")]:
         raise TirgError(
             f"A sweep sets {own[0]} itself. List the seeds in {path}, and give the folder as --out."
         )
@@ -48,9 +46,11 @@ def load_sweep(source: Path, overrides: Sequence[str], out: Path | None) -> Swee
     for number, seed in enumerate(dict.fromkeys(listed.seeds)):
         for name, settings in listed.methods.items():
             if not number or name not in listed.once:
-                retriever = load_config(config, [o for o in settings if o.startswith("retriever")]).retriever
+                retriever = load_config(
+                    config, [o for o in settings if override_key(o) == "retriever"]
+                ).retriever
                 shared = [o for o in (*listed.overrides, *overrides) if is_read_by(o, retriever)]
                 folder = (out or Path("checkpoints", path.stem)) / f"{name}-{seed}"
-                runs.append((name, [*shared, *settings, f"seed={seed}", f"output={folder}"]))
-                load_config(config, runs[-1][1])
-    return Sweep(config, runs, listed.published)
+                own = [*shared, *settings, f"seed={seed}", f"output={folder}", "eval.after_training=false"]
+                runs.append((name, load_config(config, own)))
+    return Sweep(runs, listed.published)

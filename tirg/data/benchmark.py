@@ -26,6 +26,8 @@ class Benchmark(ABC):
     tasks: tuple[str, ...] = ("recall",)
     """What can be measured on it. The first is the default."""
 
+    has_data: ClassVar[bool] = True
+
     source_stays: ClassVar[bool] = False
     """Whether its published protocol leaves a query's source in the ranking."""
 
@@ -36,10 +38,10 @@ class Benchmark(ABC):
     def protocol(self) -> str:
         """Names every choice that makes two results incomparable, apart from the data itself."""
         parts = [self.config.name.rpartition(":")[2], *self.choices]
-        parts += [self.task] * (len(self.tasks) > 1)
-        parts += ["with-source" if self.keeps_source else "without-source"] * (
-            self.keeps_source != self.source_stays
-        )
+        if len(self.tasks) > 1:
+            parts.append(self.task)
+        if self.keeps_source != self.source_stays:
+            parts.append("with-source" if self.keeps_source else "without-source")
         return "-".join(parts)
 
     @property

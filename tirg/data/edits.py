@@ -3,10 +3,31 @@
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from tirg.text import require_short
 from tirg.types import Array, EditRule, Item, Query, Split
+
+_SAMPLED_TEXTS = 200
+
+
+class ReplaceWord(NamedTuple):
+    """Captions are one edit apart if they are equal once a whole word is dropped from each."""
+
+    wordings: tuple[str, ...] = ("replace {old} with {new}",)
+    may_keep_label: bool = False
+
+    def families(self, label: str) -> list[str]:
+        words = label.split()
+        return list(dict.fromkeys(" ".join(words[:i] + words[i + 1 :]) for i in range(len(words))))
+
+    def difference(self, source: str, target: str) -> tuple[str, str]:
+        old, new = source.split(), target.split()
+        dropped = next((word for word in old if word not in new), old[-1])
+        added = next((word for word in new if word not in old), new[-1])
+        return dropped, added
 
 
 class Edits(ABC):
@@ -28,9 +49,9 @@ def edits_of(split: Split, popularity: float = 0.0) -> Edits:
     return CaptionEdits(split.items, split.rule, popularity, split.rule.may_keep_label)
 
 
-def sample_texts(split: Split, count: int = 200) -> list[str]:
+def sample_texts(split: Split) -> list[str]:
     edits, rng = edits_of(split), np.random.default_rng(0)
-    sources = [edits.sources[i] for i in rng.permutation(len(edits.sources))[:count]]
+    sources = [edits.sources[i] for i in rng.permutation(len(edits.sources))[:_SAMPLED_TEXTS]]
     return [query.text for source in sources for query in edits.draw(source, 1, rng)]
 
 
@@ -59,6 +80,8 @@ class CaptionEdits(Edits):
 
     def __init__(self, items: list[Item], rule: EditRule, popularity: float, may_keep_label: bool) -> None:
         counts = Counter(item.label for item in items)
+        for item in items:
+            require_short(item.label, f"The caption of {item.id}")
         self._rule, self._may_keep_label = rule, may_keep_label
         self._labels = list(counts)
         self._number = {label: i for i, label in enumerate(counts)}
@@ -80,18 +103,18 @@ class CaptionEdits(Edits):
         weights = np.concatenate([self._weights[f] / self._weights[f].sum() for f in families])
         chosen = np.concatenate(families)[_choose(weights, count, rng)]
         targets = dict.fromkeys(self._labels[number] for number in chosen)
-        draw = rng.random if len(self._rule.wordings) > 1 else float
-        return [Query(source.id, edit_text(self._rule, source.label, t, draw()), t) for t in targets]
+        return [Query(source.id, edit_text(self._rule, source.label, t, rng), t) for t in targets]
 
     def texts(self) -> Iterable[str]:
         yield from self._families
         yield from (wording.format(old="", new="") for wording in self._rule.wordings)
 
 
-def edit_text(rule: EditRule, source: str, target: str, draw: float = 0.0) -> str:
-    """The words that ask for the label `target`, given `source`. `draw`, in [0, 1), picks the wording."""
+def edit_text(rule: EditRule, source: str, target: str, rng: np.random.Generator | None = None) -> str:
+    """The words that ask for the label `target`, given `source`. `rng` picks among several wordings."""
     old, new = rule.difference(source, target)
-    return rule.wordings[int(draw * len(rule.wordings))].format(old=old, new=new)
+    number = int(rng.random() * len(rule.wordings)) if rng and len(rule.wordings) > 1 else 0
+    return rule.wordings[number].format(old=old, new=new)
 
 
 def _choose(weights: Array, count: int, rng: np.random.Generator) -> Array:

@@ -1,30 +1,12 @@
 """Fashion200k (Han et al. 2017), with the test queries of Vo et al."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tirg.data.benchmark import Benchmark, SplitName
-from tirg.data.edits import edit_text
+from tirg.data.edits import ReplaceWord, edit_text
 from tirg.data.text_files import numbered_lines
 from tirg.errors import TirgError
 from tirg.types import Item, Query, Split
-
-
-class ReplaceWord(NamedTuple):
-    """Captions are one edit apart if they are equal once a whole word is dropped from each."""
-
-    wordings: tuple[str, ...] = ("replace {old} with {new}",)
-    may_keep_label: bool = False
-
-    def families(self, label: str) -> list[str]:
-        words = label.split()
-        return list(dict.fromkeys(" ".join(words[:i] + words[i + 1 :]) for i in range(len(words))))
-
-    def difference(self, source: str, target: str) -> tuple[str, str]:
-        old, new = source.split(), target.split()
-        dropped = next((word for word in old if word not in new), old[-1])
-        added = next((word for word in new if word not in old), new[-1])
-        return dropped, added
 
 
 class Fashion200k(Benchmark):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from tirg.data.benchmark import Benchmark, SplitName
 from tirg.data.folders import walk_images
 from tirg.data.json_files import read_records
-from tirg.data.triplets import linked_groups
+from tirg.data.validation import linked_groups
 from tirg.errors import TirgError
 from tirg.types import Item, Query, Split
 

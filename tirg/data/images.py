@@ -43,7 +43,7 @@ class Frame(NamedTuple):
     def pixels(self, picture: Picture) -> Array:
         """uint8, (height, width, 3)."""
         if self.resize == "within":
-            image = read_image(picture, (min(self.size) // 2 + 1,) * 2)
+            image = read_image(picture, self.size, either=True)
             image.thumbnail(self.size[::-1], Image.Resampling.BILINEAR, reducing_gap=None)
             return np.asarray(image)
         image = read_image(picture, self.size)
@@ -69,11 +69,11 @@ def is_image_name(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS) and not name.startswith(".")
 
 
-def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
+def read_image(picture: Picture, at_least: tuple[int, int], either: bool = False) -> Image.Image:
     """The picture upright, in 8-bit RGB, over white.
 
     A large JPEG is decoded at a half, a quarter or an eighth of its size, as long as that leaves
-    `at_least` (height, width).
+    `at_least` (height, width), or `either` one of the two.
     """
     if callable(picture):
         return _plain(picture())
@@ -81,7 +81,10 @@ def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
     try:
         with Image.open(file, formats=_FORMATS) as image:
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            image.draft(None, at_least if orientation in _QUARTER_TURNS else at_least[::-1])
+            width, height = at_least if orientation in _QUARTER_TURNS else at_least[::-1]
+            if either:
+                width, height = (width, 1) if image.width * height > image.height * width else (1, height)
+            image.draft(None, (width, height))
             # Pillow turns a TIFF itself as it loads it, and then drops the tag.
             return _upright(_plain(image), image)
     except UnidentifiedImageError as error:
@@ -92,7 +95,7 @@ def read_image(picture: Picture, at_least: tuple[int, int]) -> Image.Image:
 
 def jpeg_thumbnail(picture: Picture, size: tuple[int, int], quality: int) -> bytes:
     """Without the original's metadata."""
-    image, buffer = read_image(picture, size), io.BytesIO()
+    image, buffer = read_image(picture, size[::-1], either=True), io.BytesIO()
     image.thumbnail(size)
     image.info.clear()
     image.save(buffer, "JPEG", quality=quality)
@@ -116,6 +119,8 @@ def _upright(image: Image.Image, tagged: Image.Image) -> Image.Image:
 
 
 def _plain(image: Image.Image) -> Image.Image:
+    if image.mode in ("I", "F"):
+        raise UnreadableImage("its 32-bit values have no fixed white. Save it with 8 or 16 bits")
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scaling.
         levels = np.asarray(image)
         clear = levels == image.info.get("transparency")

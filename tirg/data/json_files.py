@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from tirg.data.text_files import read_text
-from tirg.errors import TirgError
+from tirg.errors import TirgError, first_problem
 
 T = TypeVar("T")
 
@@ -15,6 +15,4 @@ def read_records(file: Path, shape: type[T]) -> T:
     try:
         return TypeAdapter(shape).validate_json(read_text(file))
     except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise TirgError(f"{file}{where and f', {where}'}: {problem['msg']}.") from None
+        raise TirgError(f"{file}: {first_problem(error)}.") from None

@@ -45,13 +45,13 @@ class MitStates(Benchmark):
         if not (root / "images").is_dir():
             raise TirgError(f"{root} has no folder `images`. Is data.root the right folder?")
         items = []
-        for folder in sorted((root / "images").iterdir()):
+        for folder in sorted((root / "images").iterdir(), key=str):  # As paths, Windows would fold case.
             label = " ".join(folder.name.split())
             # The download also has `adj NOUN` and one-word folders, which show no state.
             if not folder.is_dir() or not noun(label) or adjective(label) == "adj" or label[0] == ".":
                 continue
             if (noun(label) in TEST_NOUNS) == (split == "test"):
-                files = sorted(file for file in folder.iterdir() if is_image_name(file.name))
+                files = sorted((file for file in folder.iterdir() if is_image_name(file.name)), key=str)
                 # Grouping by noun makes validation, like the test, ask about nouns never trained on.
                 items += [Item(f"images/{folder.name}/{f.name}", f, label, noun(label)) for f in files]
         if split == "train":

@@ -6,5 +6,7 @@ from tirg.types import Split
 
 
 class Nothing(Benchmark):
+    has_data = False
+
     def read(self, split: SplitName) -> Split:
         raise TirgError("This needs a data set, and data.name is `none`. Set data.name and data.root.")

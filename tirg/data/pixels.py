@@ -1,10 +1,14 @@
 """Batches of uint8 pixels, decoded ahead of their use and kept while there is room."""
 
+import atexit
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import c_bool
+from functools import cache, partial
 from itertools import groupby, tee
+from multiprocessing.sharedctypes import RawValue
 from typing import TypeVar
 
 import numpy as np
@@ -59,10 +63,18 @@ def default_workers(device: torch.device) -> int:
     return min(16, max(0, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
 
 
-def _leave_signals_to_the_parent(_worker: int) -> None:
+def _leave_signals_to_the_parent(exiting: c_bool, _worker: int) -> None:
     """SLURM and torchrun signal every process, and training can save only while its workers live."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0) if exiting.value else None)
+
+
+@cache
+def _exiting() -> c_bool:
+    """Python ends the workers that are left at exit with SIGTERM, and then waits for them."""
+    flag = RawValue(c_bool, False)
+    atexit.register(setattr, flag, "value", True)
+    return flag
 
 
 class _Decoder(Dataset[Tensor | UnreadableImage]):
@@ -99,7 +111,7 @@ class Pixels:
             sampler=(positions[missing].tolist() for positions, missing in ahead),
             batch_size=None,
             num_workers=self._workers,
-            worker_init_fn=_leave_signals_to_the_parent,
+            worker_init_fn=partial(_leave_signals_to_the_parent, _exiting()) if self._workers else None,
             generator=torch.Generator(),  # Or starting the loader would use up one of training's draws.
         )
         for decoded, (positions, missing) in zip(loader, plans, strict=True):

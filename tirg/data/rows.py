@@ -149,10 +149,8 @@ def _find_header(file: Path, lines: list[str], anchors: Sequence[str]) -> tuple[
 
 def _records(file: Path, lines: list[str], above: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Strictly, since a quote that is never closed would swallow the rows after it."""
-    reader, number = (
-        csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True),
-        above + 1,
-    )
+    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = above + 1
     try:
         for cells in reader:
             yield number, cells

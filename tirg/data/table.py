@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tirg.data.benchmark import SplitName
-from tirg.data.fashion200k import ReplaceWord
+from tirg.data.edits import ReplaceWord
 from tirg.data.own import OwnData
 from tirg.data.rows import Rows, read_image_rows
 from tirg.data.validation import with_queries

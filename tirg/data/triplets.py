@@ -1,14 +1,12 @@
 """A user's own triplets: a row for each source, text and target."""
 
 import logging
-from collections import Counter
 from functools import cached_property
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from tirg.data.benchmark import SplitName
 from tirg.data.own import OwnData
 from tirg.data.rows import read_rows
+from tirg.data.validation import linked_groups
 from tirg.types import Item, Query, Split
 
 log = logging.getLogger(__name__)
@@ -40,9 +38,8 @@ class Triplets(OwnData):
             queries.append(Query(source_id, rows.filled(row, text), target_id))
         if futile := [row.line for row, q in zip(rows.rows, queries, strict=True) if q.source == q.target]:
             log.warning(
-                "%s: rows whose target is their source: %d, the first on line %d. "
-                "In a test they count as misses.",
-                *(rows.file, len(futile), futile[0]),
+                f"{rows.file}: rows whose target is their source: {len(futile)}, the first on line "
+                f"{futile[0]}. In a test they count as misses."
             )
         groups = self._groups(queries)
         if self.config.split_column:  # The user's split stands, unless it would test on a training row.
@@ -60,16 +57,3 @@ class Triplets(OwnData):
                 self.file,
             )
         return [groups[query.source] for query in queries]
-
-
-def linked_groups(queries: list[Query]) -> dict[str, str]:
-    """A group for each image, so that no query spans two. If one would hold most, a group for each source."""
-    linked = DisjointSet(id_ for query in queries for id_ in (query.source, query.target))
-    for query in sorted(queries):
-        linked.merge(query.source, query.target)
-    groups = {id_: first for subset in linked.subsets() for first in [min(subset)] for id_ in subset}
-    if 2 * max(Counter(groups[query.source] for query in queries).values(), default=0) <= len(queries):
-        return groups
-    return {query.target: query.source for query in queries} | {
-        query.source: query.source for query in queries
-    }

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tirg.evaluation.protocols.recall import CUTOFFS, query_weights, split_hits
+from tirg.evaluation.harness import DEPTH
+from tirg.evaluation.protocols.recall import CUTOFFS, SUBSET_CUTOFFS, query_weights, split_hits
 from tirg.evaluation.statistics import Sources
 from tirg.tables import Table
 from tirg.types import Array, Split
-
-METRICS = [f"R@{k}" for k in CUTOFFS]
 
 
 class Entry(NamedTuple):
     """One run's rankings. Another tool's have no times."""
 
     positions: Array
+    in_subsets: Array | None
     training_seconds: float | None = None
     testing_seconds: float | None = None
 
@@ -35,12 +35,21 @@ class Comparison:
     @cached_property
     def found(self) -> dict[str, Array]:
         """For each method, (runs, ranks, queries): whether a hit has come by that rank."""
-        return {
-            name: np.array(
-                [np.logical_or.accumulate(split_hits(self.split, run.positions), 1).T for run in runs]
-            )
-            for name, runs in self.methods.items()
-        }
+        return {name: self._found([run.positions for run in runs]) for name, runs in self.methods.items()}
+
+    def _found(self, rankings: list[Array]) -> Array:
+        padded = (np.pad(at, ((0, 0), (0, DEPTH - at.shape[1])), constant_values=-1) for at in rankings)
+        return np.array([np.logical_or.accumulate(split_hits(self.split, at), 1).T for at in padded])
+
+    @cached_property
+    def _metrics(self) -> dict[str, list[Array]]:
+        """For each metric and then each method, (runs, queries): whether the query counts."""
+        metrics = {f"R@{k}": [found[:, k - 1] for found in self.found.values()] for k in CUTOFFS}
+        subsets = [[r.in_subsets for r in runs if r.in_subsets is not None] for runs in self.methods.values()]
+        if list(map(len, subsets)) == list(map(len, self.methods.values())):
+            within = list(map(self._found, subsets))
+            metrics |= {f"Recall_subset@{k}": [found[:, k - 1] for found in within] for k in SUBSET_CUTOFFS}
+        return metrics
 
     @cached_property
     def sources(self) -> Sources:
@@ -49,27 +58,25 @@ class Comparison:
     @cached_property
     def figures(self) -> list[dict[str, Any]]:
         """A flat record for each method. Recall is in percent, and what does not apply is None."""
-        by_run = [100.0 * found[:, [k - 1 for k in CUTOFFS]] for found in self.found.values()]
-        values = np.array([runs.mean(0) for runs in by_run])
-        means, intervals = self.sources.mean(values), self.sources.intervals(values)
-        tests = np.array([self.sources.against_best(values[:, column]) for column in range(len(METRICS))]).T
-        records = []
-        for n, (name, runs) in enumerate(self.methods.items()):
-            record: dict[str, Any] = {"method": name, "runs": len(runs)}
-            for column, metric in enumerate(METRICS):
-                spread = float(self.sources.mean(by_run[n][:, column]).std(ddof=1)) if len(runs) > 1 else None
+        records: list[dict[str, Any]] = [{"method": n, "runs": len(runs)} for n, runs in self.methods.items()]
+        for metric, by_run in self._metrics.items():
+            values = np.array([100.0 * runs.mean(0) for runs in by_run])
+            means, intervals = self.sources.mean(values), self.sources.intervals(values)
+            tests = self.sources.against_best(values)
+            for n, (record, runs) in enumerate(zip(records, by_run, strict=True)):
+                spread = float(self.sources.mean(100.0 * runs).std(ddof=1)) if len(runs) > 1 else None
                 record |= {
-                    metric: float(means[n, column]),
-                    f"{metric} low": float(intervals[n, column, 0]),
-                    f"{metric} high": float(intervals[n, column, 1]),
+                    metric: float(means[n]),
+                    f"{metric} low": float(intervals[n, 0]),
+                    f"{metric} high": float(intervals[n, 1]),
                     f"{metric} sd": spread,
-                    f"{metric} p": None if np.isnan(tests[n, column]) else float(tests[n, column]),
-                    f"{metric} published": self.published.get(name, {}).get(metric),
+                    f"{metric} p": None if np.isnan(tests[n]) else float(tests[n]),
+                    f"{metric} published": self.published.get(record["method"], {}).get(metric),
                 }
-            testing = _mean([run.testing_seconds for run in runs])
-            record["training s"] = _mean([run.training_seconds for run in runs])
+        for record, entries in zip(records, self.methods.values(), strict=True):
+            testing = _mean([run.testing_seconds for run in entries])
+            record["training s"] = _mean([run.training_seconds for run in entries])
             record["query ms"] = testing and 1000 * testing / len(self.split.queries)
-            records.append(record)
         return records
 
     def table(self) -> Table:
@@ -84,18 +91,20 @@ class Comparison:
         def number(value: float | None, form: str) -> str:
             return "" if value is None else format(value, form)
 
-        rows = [
-            [r["method"], str(r["runs"]), *(cell(r, metric) for metric in METRICS)]
-            + [number(r["training s"], ",.0f"), number(r["query ms"], ".2f")]
-            + [", ".join(f"{m} {v}" for m, v in self.published.get(r["method"], {}).items())]
-            * bool(self.published)
-            for r in self.figures
-        ]
+        header = ["method", "runs", *self._metrics, "training s", "query ms"]
+        rows = []
+        for record in self.figures:
+            times = number(record["training s"], ",.0f"), number(record["query ms"], ".2f")
+            cells = (cell(record, metric) for metric in self._metrics)
+            rows.append([record["method"], str(record["runs"]), *cells, *times])
+        if self.published:
+            header.append("published")
+            for row, name in zip(rows, self.methods, strict=True):
+                row.append(", ".join(f"{m} {value}" for m, value in self.published.get(name, {}).items()))
         title = (
             f"{self.protocol}: {len(self.split.queries):,} queries, {len(self.split.items):,} gallery "
-            f"images, fingerprint {self.split.fingerprint()}"
+            f"images, fingerprint {self.split.fingerprint}"
         )
-        header = ["method", "runs", *METRICS, "training s", "query ms", *["published"] * bool(self.published)]
         return Table(header, rows, title)
 
     def numbers(self) -> Table:

@@ -1,6 +1,6 @@
 """Asks a retriever a split's queries. It shows the retriever no ID and no label."""
 
-from collections.abc import Iterable
+import time
 from functools import cached_property
 
 import numpy as np
@@ -25,12 +25,14 @@ def encode_split(retriever: Retriever, split: Split) -> Encoded:
     (asked,) = np.nonzero((own.start <= sources) & (sources < own.stop))
     requests = [Request(int(sources[n]) - own.start, split.queries[n].text) for n in asked]
     images, queries = map(distributed.join, retriever.encode(pictures[own], requests))
-    return Encoded(images[: len(split.items)], queries[np.argsort(distributed.join(asked))])
+    if distributed.size() > 1:
+        queries = queries[np.argsort(distributed.join(asked))]
+    return Encoded(images[: len(split.items)], queries)
 
 
-def examples(count: int) -> Iterable[int]:
+def examples(count: int) -> list[int]:
     """Evenly spaced queries, whether they went well or not."""
-    return np.unique(np.linspace(0, count - 1, _EXAMPLES).astype(int)).tolist()
+    return np.unique(np.linspace(0, count - 1, min(count, _EXAMPLES)).astype(int)).tolist()
 
 
 class Harness:
@@ -38,7 +40,9 @@ class Harness:
 
     def __init__(self, retriever: Retriever, split: Split, keeps_source: bool) -> None:
         self.retriever, self.split, self._keeps_source = retriever, split, keeps_source
+        started = time.perf_counter()
         self.gallery, self.queries = encode_split(retriever, split)
+        self.encoding_seconds = time.perf_counter() - started
         self._position = {item.id: number for number, item in enumerate(split.items)}
         self.ties = tie_breakers(self._position)
         self.own = np.arange(len(split.queries))[distributed.share(len(split.queries))]
@@ -59,13 +63,7 @@ class Harness:
     def rankings(self, within_subsets: bool = False) -> Array:
         def score(rows: slice) -> Tensor:
             scores = self.bar(self.scores(self.own[rows]), self.own[rows])
-            for row, number in zip(scores, self.own[rows], strict=True) if within_subsets else ():
-                members = [
-                    self._position[id_] for id_ in self.split.queries[number].subset if id_ in self._position
-                ]
-                kept = row[members]
-                row.fill_(-torch.inf)[members] = kept
-            return scores
+            return self._only_subsets(scores, self.own[rows]) if within_subsets else scores
 
         return distributed.join(rank(score, len(self.own), self.ties, DEPTH).positions)
 
@@ -76,6 +74,13 @@ class Harness:
         pictures, hits = [item.picture for item in found], [item.label == query.target for item in found]
         boxes = self.retriever.locate(self.queries[number : number + 1], pictures)
         return Row(source.source_picture or source.picture, query.text, pictures, hits, boxes)
+
+    def _only_subsets(self, scores: Tensor, numbers: Array) -> Tensor:
+        kept = torch.full_like(scores, -torch.inf)
+        for row, number in enumerate(numbers):
+            members = [self._position[i] for i in self.split.queries[number].subset if i in self._position]
+            kept[row, members] = scores[row, members]
+        return kept
 
     @cached_property
     def _outside(self) -> dict[str, Tensor]:

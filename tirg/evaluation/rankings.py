@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from tirg.data.text_files import numbered_lines
-from tirg.errors import TirgError
+from tirg.errors import TirgError, first_problem
 from tirg.evaluation.harness import DEPTH
-from tirg.models.vocabulary import words
+from tirg.text import words
 from tirg.types import Array, Split
 
 
@@ -16,25 +16,32 @@ class _Line(BaseModel):
     source: str
     text: str
     ranking: list[str]
+    subset_ranking: list[str] | None = None
 
 
-def read_rankings(file: Path, split: Split, keeps_source: bool, may_be_short: bool = False) -> Array:
-    """Gallery positions, (queries, 50). What the protocol bars from a ranking is taken out of it."""
+def read_rankings(
+    file: Path,
+    split: Split,
+    keeps_source: bool,
+    may_be_short: bool = False,
+) -> tuple[Array, Array | None]:
+    """Gallery positions, (queries, 50), and the same within the queries' subsets if every line has those.
+
+    What the protocol bars from a ranking is taken out of it.
+    """
     lines, position = numbered_lines(file), {item.id: number for number, item in enumerate(split.items)}
     if len(lines) != len(split.queries):
         raise TirgError(
             f"{file} has {len(lines):,} rankings, and the benchmark {len(split.queries):,} queries."
         )
-    positions = np.full((len(lines), DEPTH), -1)
-    for row, (number, text), query in zip(positions, lines, split.queries, strict=True):
+    positions, in_subsets = np.full((2, len(lines), DEPTH), -1)
+    has_subsets = bool(split.queries[0].subset)
+    for row, ((number, text), query) in enumerate(zip(lines, split.queries, strict=True)):
         try:
             line = _Line.model_validate_json(text)
             found = [position[id_] for id_ in line.ranking]
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise TirgError(
-                f"{file}, line {number}: {' '.join(map(str, [*problem['loc'], problem['msg']]))}."
-            ) from None
+            raise TirgError(f"{file}, line {number}: {first_problem(error)}.") from None
         except KeyError as id_:
             raise TirgError(
                 f"{file}, line {number}: the gallery has no {id_}. An ID is like {query.source}."
@@ -57,5 +64,8 @@ def read_rankings(file: Path, split: Split, keeps_source: bool, may_be_short: bo
                 raise TirgError(
                     f"{file}, line {number}: R@{DEPTH} needs {DEPTH} candidates, and {len(found)} are ranked."
                 )
-        row[: len(found)] = found[:DEPTH]
-    return positions
+        positions[row, : len(found)] = found[:DEPTH]
+        members = [position[i] for i in line.subset_ranking or () if i in query.subset and i in position]
+        in_subsets[row, : len(members)] = members[:DEPTH]
+        has_subsets &= line.subset_ranking is not None
+    return positions, in_subsets if has_subsets else None

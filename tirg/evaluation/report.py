@@ -4,15 +4,16 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
 from html import escape
+from itertools import permutations
 
 import numpy as np
 
 from tirg.data.images import jpeg_thumbnail
 from tirg.evaluation.comparison import LEGEND, Comparison
 from tirg.evaluation.harness import SHOWN, examples
-from tirg.models.vocabulary import words
 from tirg.plots import Plot
 from tirg.tables import figures
+from tirg.text import words
 from tirg.types import Picture, Split
 
 _KINDS, _AT, _THUMBNAIL = 8, 10, (120, 120)
@@ -48,7 +49,7 @@ def report(comparison: Comparison) -> str:
         f"<h1>A comparison of retrievers</h1><p>{escape(table.title)}</p>",
         f"<div>{table.html()}</div><p>{LEGEND}</p>",
         f"<h2>Recall by rank</h2>{_image(Plot('K', {'R@K': curves}).png(), 'png')}",
-        f"<h2>R@{_AT} by kind of edit</h2><div>{figures('method', by_kind).html()}</div>",
+        f"<h2>R@{_AT} by kind of edit</h2><div>{figures(by_kind).html()}</div>",
         *_disagreements(comparison),
     ]
     return "\n".join([_HEAD, *parts, "</html>\n"])
@@ -85,12 +86,12 @@ def _disagreements(comparison: Comparison) -> Iterator[str]:
     split, found = comparison.split, comparison.found
     best = sorted(found, key=lambda name: -found[name][:, _AT - 1].mean())[:2]
     by_id = {item.id: item for item in split.items}
-    for pair in (best, best[::-1]) if len(best) == 2 else ():
+    for pair in permutations(best, 2):
         (numbers,) = np.nonzero(found[pair[0]][0, SHOWN - 1] & ~found[pair[1]][0, SHOWN - 1])
         winner, loser = map(escape, pair)
         yield f"<h2>{winner} hits within {SHOWN} and {loser} does not: {len(numbers):,} queries</h2>"
         yield f"<div><table><tr><th>source</th><th>change</th><th>{winner}</th><th>{loser}</th></tr>"
-        for number in numbers[list(examples(len(numbers)))] if len(numbers) else ():
+        for number in numbers[examples(len(numbers))]:
             query, source = split.queries[number], by_id[split.queries[number].source]
             cells = [_thumbnail(source.source_picture or source.picture, False), escape(query.text)]
             for name in pair:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from tirg.artifacts import write_bytes, write_json, write_json_lines
+from tirg.artifacts import naming_failures, write_bytes, write_json, write_json_lines
 from tirg.plots import Plot
 from tirg.sheet import Row, draw_sheet, write_sheet
+from tirg.stored import locked
 from tirg.tables import Table
 from tirg.types import Array, Split
 
@@ -34,12 +34,14 @@ class Result:
     examples: list[Row] = field(default_factory=list, repr=False)
     files: dict[str, Plot | bytes] = field(default_factory=dict, repr=False)
     """What else the protocol makes, by file name."""
+    in_subsets: Array | None = field(default=None, repr=False)
+    """`positions` among each query's subset, if it has one."""
     record: dict[str, Any] = field(default_factory=dict, repr=False)
     """How it came about: timings, skipped images, training, hardware and library versions."""
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        return self.split.fingerprint()
+        return self.split.fingerprint
 
     def summary(self) -> dict[str, Any]:
         """What `eval --json` writes."""
@@ -54,10 +56,13 @@ class Result:
 
     def rankings(self) -> Iterator[dict[str, Any]]:
         """What `eval --rankings` writes."""
-        if self.positions is not None:
-            ids = np.array([item.id for item in self.split.items], object)
-            for query, row in zip(self.split.queries, self.positions, strict=True):
-                yield {"source": query.source, "text": query.text, "ranking": ids[row[row >= 0]].tolist()}
+        if self.positions is None:
+            return
+        ids = np.array([item.id for item in self.split.items], object)
+        kinds = {"ranking": self.positions, "subset_ranking": self.in_subsets}
+        for n, query in enumerate(self.split.queries):
+            ranked = {key: ids[at[n][at[n] >= 0]].tolist() for key, at in kinds.items() if at is not None}
+            yield {"source": query.source, "text": query.text, **ranked}
 
     def table(self) -> str:
         asked = "" if self.positions is None else f"{len(self.positions):,} queries, "
@@ -71,6 +76,8 @@ class Result:
         training = self.record.get("training", {})
         if training.get("sampled_images", np.inf) < training.get("images", 0):
             lines.append(f"It learned from {training['sampled_images']:,} of {training['images']:,} images.")
+        if unanswerable := self.record.get("unanswerable"):
+            lines.append(f"Queries with no valid target, which count as misses: {unanswerable:,}.")
         if skipped := self.record.get("skipped"):
             lines.append(
                 f"Skipped as missing or unreadable: {len(skipped['training_images']):,} training and "
@@ -85,11 +92,14 @@ class Result:
 
     def write(self, folder: Path) -> list[str]:
         """Returns the files' names. The summary comes last, so that the rest is there whenever it is."""
-        for name, content in self.files.items():
-            write_bytes(folder / name, content.png() if isinstance(content, Plot) else content)
-        if self.examples:
-            write_sheet(folder / "examples.png", self.sheet())
-        if self.positions is not None:
-            write_json_lines(folder / RANKINGS, self.rankings())
-        write_json(folder / RESULT, self.summary())
+        with locked(folder):
+            with naming_failures(folder):
+                (folder / RESULT).unlink(missing_ok=True)  # It may be of other query settings.
+            for name, content in self.files.items():
+                write_bytes(folder / name, content.png() if isinstance(content, Plot) else content)
+            if self.examples:
+                write_sheet(folder / "examples.png", self.sheet())
+            if self.positions is not None:
+                write_json_lines(folder / RANKINGS, self.rankings())
+            write_json(folder / RESULT, self.summary())
         return sorted(path.name for path in folder.glob("[!.]*"))

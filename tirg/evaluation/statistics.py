@@ -21,9 +21,9 @@ class Sources:
         """Of (…, queries)."""
         return np.asarray(values @ self._weights)
 
-    def intervals(self, values: Array, seed: int = 0) -> Array:
+    def intervals(self, values: Array) -> Array:
         """The 95% percentile bootstrap interval of each mean: (…, 2)."""
-        totals, rng, count = self._totals(values), np.random.default_rng(seed), len(self._shares)
+        totals, rng, count = self._totals(values), np.random.default_rng(0), len(self._shares)
         means = []
         for _ in range(_RESAMPLES // _AT_ONCE):
             draws = rng.integers(count, size=(_AT_ONCE, count)) + count * np.arange(_AT_ONCE)[:, None]
@@ -48,9 +48,8 @@ class Sources:
         """
         pairs, best = list(combinations(range(len(values)), 2)), self.mean(values).argmax()
         adjusted = np.full(len(values), np.nan)
-        for pair, p in zip(
-            pairs, holm(np.array([self.paired(values[a], values[b]) for a, b in pairs])), strict=True
-        ):
+        tests = holm(np.array([self.paired(values[a], values[b]) for a, b in pairs]))
+        for pair, p in zip(pairs, tests, strict=True):
             if best in pair:
                 adjusted[sum(pair) - best] = p
         return adjusted

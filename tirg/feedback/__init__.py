@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from tirg.config import FeedbackConfig
-from tirg.feedback.learners import Learner, bayes, nearness, svm
+from tirg.feedback.learners import Learner, bayes, svm
 from tirg.types import Array
 
 _BLOCK_DISTANCES = 2**19
@@ -32,16 +32,21 @@ class Feedback:
         if not len(marked) and first is not None:
             return first
         if method == "rocchio" or liked.all() or not liked.any():
-            kinds = [(kind, weight) for kind, weight in ((liked, _LIKED), (~liked, -_UNLIKED)) if kind.any()]
-            rated = self._rate(marked, [nearness(kind) for kind, _ in kinds])
-            scores = sum(weight * _standardised(row) for row, (_, weight) in zip(rated, kinds, strict=True))
-            return torch.as_tensor(scores + (0 if first is None else _standardised(first)))
+            return self._rocchio(marked, liked, first)
         among = self._distances(torch.from_numpy(marked), marked).double().numpy()
         learners = [bayes(among, liked, self._vectors.shape[1])] if "bayes" in method else []
         learners += [svm(among, liked, self._settings.gamma, self._settings.c)] if "svm" in method else []
         *filters, scores = self._rate(marked, learners)
         for odds in filters:  # What the filter rejects ranks after the rest, in the same order.
             scores = torch.where(odds > 0, scores, scores - (scores.max() - scores.min() + 1))
+        return scores
+
+    def _rocchio(self, marked: Array, liked: Array, first: Tensor | None) -> Tensor:
+        scores = torch.zeros(len(self._vectors)) if first is None else _standardised(first)
+        for members, weight in ((marked[liked], _LIKED), (marked[~liked], -_UNLIKED)):
+            if len(members):
+                nearness = torch.addmv(-self._lengths, self._vectors, self._vectors[members].mean(0), alpha=2)
+                scores += weight * _standardised(nearness)
         return scores
 
     def _distances(self, rows: slice | Tensor, marked: Array) -> Tensor:

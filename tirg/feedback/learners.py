@@ -16,12 +16,6 @@ SHRINKAGE = 0.5
 """The share of a covariance that is a sphere. It keeps it regular with fewer marks than dimensions."""
 
 
-def nearness(members: Array) -> Learner:
-    """To the mean of some marks, up to a constant."""
-    weights = torch.tensor(members / -members.sum(), dtype=torch.float32)
-    return lambda distances: distances @ weights
-
-
 def svm(among: Array, liked: Array, gamma: float | None, cost: float) -> Learner:
     width = gamma or 1 / max(among.mean(), 1e-12)
     coefficients, bias = dual_svm(np.exp(-width * among), np.where(liked, 1, -1), cost)

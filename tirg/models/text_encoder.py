@@ -24,6 +24,9 @@ class TextEncoder(Encoder):
     def unknown(self, text: str) -> list[str]:
         return []
 
+    def can_read(self, text: str) -> bool:
+        return True
+
 
 class Lstm(TextEncoder):
     def __init__(self, vocabulary: Vocabulary, config: ModelConfig) -> None:
@@ -52,6 +55,9 @@ class Lstm(TextEncoder):
 
     def unknown(self, text: str) -> list[str]:
         return self.vocabulary.unknown(text)
+
+    def can_read(self, text: str) -> bool:
+        return self.vocabulary.encode(text) != [PADDING]
 
     def describe_in(self, folder: Path) -> None:
         write_json(folder / VOCABULARY, self.vocabulary.known)

@@ -13,6 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from tirg.config import ModelConfig
 from tirg.errors import TirgError, suggest
+from tirg.models.hub import is_cached, is_reachable
 from tirg.models.image_encoder import ImageEncoder
 
 
@@ -101,16 +102,34 @@ def _last_map(net: Any, images: Tensor) -> Tensor:
 def _create(name: str, weights: str, **options: Any) -> Any:
     if weights == "random":
         return timm.create_model(name, **options)
-    if weights != "pretrained":
-        if not (file := Path(os.path.expanduser(weights))).is_file():
-            raise TirgError(
-                f"model.weights={weights} is no file. Name one, or write `pretrained` or `random`."
-            )
-        options["pretrained_cfg_overlay"] = {"file": str(file)}
     try:
-        return timm.create_model(name, pretrained=True, **options)
+        if weights == "pretrained":
+            return _from_hub(name, options)
+        if not (file := Path(os.path.expanduser(weights))).is_file():
+            raise FileNotFoundError("there is no file of that name, and it is not `pretrained` or `random`")
+        return _from_file(name, file, options)
     except Exception as error:  # The hub's client, torch and safetensors each have their own errors.
         raise TirgError(
             f"Cannot load model.weights={weights} into {name}: {str(error)[:300]}\n"
             "Set model.weights to a file of that backbone's weights; `pretrained` needs huggingface.co once."
         ) from error
+
+
+def _from_hub(name: str, options: dict[str, Any]) -> Any:
+    described = timm.get_pretrained_cfg(name)
+    repository = described.hf_hub_id if described else None
+    if repository and not is_cached(repository) and not is_reachable(repository):
+        raise ConnectionError("they have never been downloaded, and the hub cannot be reached")
+    return timm.create_model(name, pretrained=True, **options)
+
+
+def _from_file(name: str, file: Path, options: dict[str, Any]) -> Any:
+    """Without a classifier, timm leaves what the file lacks random. That differs between two builds."""
+    source = {"file": str(file), "custom_load": file.suffix == ".npz"}
+    net = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **options)
+    twin = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **options)
+    if lacking := [
+        key for key, weight in net.named_parameters() if not weight.equal(twin.get_parameter(key))
+    ]:
+        raise ValueError(f"it lacks {len(lacking)} of the weights, such as {lacking[0]}")
+    return net

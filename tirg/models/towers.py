@@ -1,6 +1,5 @@
 """Hugging Face models: text encoders such as BERT, and either tower of an image-text pair such as SigLIP."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from tirg.artifacts import write_bytes
 from tirg.cache import cached_features
 from tirg.config import ModelConfig
 from tirg.errors import TirgError, from_extra
+from tirg.models.hub import is_reachable
 from tirg.models.image_encoder import ImageEncoder
 from tirg.models.text_encoder import TextEncoder
 from tirg.types import Array
@@ -23,6 +23,9 @@ from tirg.types import Array
 with from_extra("pretrained"):
     import transformers
     from transformers.initialization import no_init_weights
+
+# Or it sends the name of a model that has only .bin weights to a conversion service.
+os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
 
 _IMAGE, _TEXT = "image", "text"
 _TEXTS_AT_ONCE, _REMEMBERED = 64, 100_000
@@ -33,12 +36,10 @@ class ImageTower(ImageEncoder):
         """`stored` is the folder that `describe_in` wrote. The weights then come from the run."""
         stored = stored and stored / _IMAGE
         mean = std = [1.0] * 3
-        with _loading("model.backbone", config.backbone, stored) as name:
-            pair = _model(name, stored)
+        with _loading("model.backbone", config.backbone, stored) as source:
+            pair = _model(source, stored)
             if not stored:
-                processing = json.loads(
-                    Path(transformers.utils.cached_file(name, "preprocessor_config.json")).read_bytes()
-                )
+                processing, _ = transformers.ImageProcessingMixin.get_image_processor_dict(**source)
                 mean, std = processing["image_mean"], processing["image_std"]
         if not _is_pair(pair):
             raise TirgError(
@@ -46,6 +47,8 @@ class ImageTower(ImageEncoder):
             )
         del pair.text_model
         vision = pair.config.vision_config
+        if not hasattr(vision, "image_size"):
+            raise TirgError(f"model.backbone={config.backbone} has no fixed resolution. Choose one that has.")
         super().__init__(config, pair, getattr(pair.config, "projection_dim", vision.hidden_size), mean, std)
         self._resized = size != (vision.image_size,) * 2
 
@@ -61,9 +64,9 @@ class TextTower(TextEncoder):
     def __init__(self, config: ModelConfig, stored: Path | None) -> None:
         super().__init__()
         stored = stored and stored / _TEXT
-        with _loading("model.text_encoder", config.text_encoder, stored) as name:
-            model = _model(name, stored)
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        with _loading("model.text_encoder", config.text_encoder, stored) as source:
+            model = _model(source, stored)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(**source)
         if self._tokenizer.pad_token is None or model.config.is_encoder_decoder:
             raise TirgError(
                 f"model.text_encoder={config.text_encoder} is no text encoder like BERT or SigLIP's."
@@ -80,7 +83,7 @@ class TextTower(TextEncoder):
             if config.heads
             else nn.Identity()
         )
-        self._remembered: dict[str, Tensor] = {}
+        self._name, self._remembered = config.text_encoder, dict[str, Tensor]()
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         distinct, known = list(dict.fromkeys(texts)), self._remembered
@@ -94,10 +97,9 @@ class TextTower(TextEncoder):
             def compute(numbers: list[int]) -> Array:
                 return self._read([new[number] for number in numbers]).cpu().numpy()
 
+            rows = cached_features(f"{self._name} {self.digest}", new, self._own, compute)
             with torch.inference_mode(False):  # Training uses what validation has remembered.
-                known |= zip(
-                    new, torch.from_numpy(cached_features(self.digest, new, self._own, compute)), strict=True
-                )
+                known |= zip(new, torch.from_numpy(rows), strict=True)
         return self.head(torch.stack([known[text] for text in texts]).to(self.backbone.device))
 
     def lasting(self) -> list[object]:
@@ -111,6 +113,7 @@ class TextTower(TextEncoder):
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             # Pairs were trained on lower case, and SigLIP reads its feature off the last padding token.
             chunk = [text.lower() if self._paired else text for text in texts[start : start + _TEXTS_AT_ONCE]]
+            chunk = [text.encode(errors="replace").decode() for text in chunk]  # It refuses stray bytes.
             padding = "max_length" if self._paired else "longest"
             tokens = self._tokenizer(
                 chunk, padding=padding, truncation=True, max_length=self._longest, return_tensors="pt"
@@ -137,21 +140,28 @@ def _evened(vectors: Tensor) -> Tensor:
 
 
 @contextmanager
-def _loading(key: str, name: str, stored: Path | None) -> Iterator[str]:
+def _loading(key: str, name: str, stored: Path | None) -> Iterator[dict[str, Any]]:
+    """Gives the arguments of `from_pretrained`."""
+    source = str(stored or os.path.expanduser(name))
+    local = os.path.exists(source) or stored is not None or not is_reachable(source)
     try:
-        yield str(stored or os.path.expanduser(name))
+        yield {"pretrained_model_name_or_path": source, "local_files_only": local, "trust_remote_code": False}
     except Exception as error:  # The hub's client, the tokenizers and safetensors each have their own errors.
         cure = "Restore the run from a copy." if stored else "Name a folder, or reach huggingface.co once."
         raise TirgError(f"Cannot load {key}={stored or name}: {str(error)[:300]}\n{cure}") from error
 
 
-def _model(name: str, stored: Path | None) -> Any:
-    options = {"trust_remote_code": False, "dtype": torch.float32}
-    if not stored:
-        return transformers.AutoModel.from_pretrained(name, **options)
-    described = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, local_files_only=True)
-    with no_init_weights():
-        return transformers.AutoModel.from_config(described, **options)
+def _model(source: dict[str, Any], stored: Path | None) -> Any:
+    # A config could otherwise name an attention kernel, which is code on the hub.
+    options = {"dtype": torch.float32, "attn_implementation": None}
+    if stored:
+        described = transformers.AutoConfig.from_pretrained(**source)
+        with no_init_weights():
+            return transformers.AutoModel.from_config(described, trust_remote_code=False, **options)
+    model, report = transformers.AutoModel.from_pretrained(**source, **options, output_loading_info=True)
+    if lacking := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise ValueError(f"it lacks {len(lacking)} of its weights, such as {lacking[0]}")
+    return model
 
 
 def _save(folder: Path, *parts: Any) -> None:

@@ -1,25 +1,10 @@
-"""From a text to words, and from words to numbers."""
+"""From words to numbers."""
 
-import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
+
+from tirg.text import words
 
 PADDING = 0
-_APOSTROPHES = "'’‘ʼ`´"
-
-
-@lru_cache(maxsize=2**16)
-def words(text: str) -> tuple[str, ...]:
-    """The words of a text, whatever its case, punctuation and Unicode form.
-
-    `Navy-Blue` gives `navy` and `blue`; `women’s` gives `womens`; `&` gives `and`.
-    """
-    kept = []
-    for character in text.replace("&", " and "):
-        category = unicodedata.category(character)
-        if character not in _APOSTROPHES and category != "Cf":  # Cf: soft hyphens and other invisibles.
-            kept.append(character if category[0] in "LMN" else " ")
-    return tuple(unicodedata.normalize("NFKC", "".join(kept)).casefold().split())
 
 
 class Vocabulary:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor
 
@@ -12,10 +12,9 @@ from tirg.data.images import Frame
 from tirg.errors import TirgError
 from tirg.hardware import choose_hardware
 from tirg.registry import RETRIEVERS
+from tirg.text import require_short
+from tirg.training.session import Session
 from tirg.types import Array, Box, Features, Picture, Request, Split
-
-if TYPE_CHECKING:
-    from tirg.training.session import Session
 
 
 class Encoded(NamedTuple):
@@ -43,8 +42,13 @@ class Retriever(ABC):
         self.frame = Frame(config.data.image_size, config.data.resize)
         self.hardware = choose_hardware(config)
 
+    @property
+    def learns(self) -> bool:
+        """If not, `fit` gets an empty split, and the run needs no training data."""
+        return True
+
     @abstractmethod
-    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+    def fit(self, split: Split, session: Session) -> dict[str, Any]:
         """Learn from the training split. What it returns is kept in the run, and in every result."""
 
     @abstractmethod
@@ -65,10 +69,12 @@ class Retriever(ABC):
 
     @abstractmethod
     def score(self, queries: Features, gallery: Features) -> Tensor:
-        """A new float32 tensor, (queries, gallery), in which higher is better."""
+        """A new float32 tensor on the CPU, (queries, gallery), in which higher is better."""
 
     def encode_queries(self, sources: Sequence[Picture], texts: Sequence[str]) -> Features:
         """Features for each source with its text. A picture that comes twice is encoded once."""
+        for number, text in enumerate(texts, 1):
+            require_short(text, f"Text {number}")
         distinct = {picture: number for number, picture in enumerate(dict.fromkeys(sources))}
         requests = [Request(distinct[picture], text) for picture, text in zip(sources, texts, strict=True)]
         return self.encode(list(distinct), requests).queries
@@ -79,7 +85,7 @@ class Retriever(ABC):
             raise TirgError(
                 "This model changes a photo as a text says, so a text alone is not enough. Add a photo."
             )
-        return self.encode_queries([picture], [text]) if text else self.encode([picture]).images
+        return self.encode_queries([picture], [text])
 
     def vectors(self, features: Features) -> Array:
         """Images' features as float32 vectors whose distances mean something, which feedback needs."""

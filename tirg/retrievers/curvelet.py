@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,10 +15,8 @@ from tirg.classical.arrays import squared_distances
 from tirg.data.pixels import in_threads
 from tirg.errors import from_extra
 from tirg.retrievers import Encoded, Retriever
+from tirg.training.session import Session
 from tirg.types import Array, Features, Picture, Request, Split
-
-if TYPE_CHECKING:
-    from tirg.training.session import Session
 
 _SIDE, _SCALES = 128, 5
 _SAMPLE = 2000
@@ -30,7 +28,7 @@ class CurveletRetriever(Retriever):
 
     reads_text = False
 
-    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+    def fit(self, split: Split, session: Session) -> dict[str, Any]:
         chosen = np.random.default_rng(self.config.seed).permutation(len(split.items))[:_SAMPLE]
         raw = self._raw([split.items[i].picture for i in chosen])
         sizes = np.where(np.arange(raw.shape[1]) < 3, 3, raw.shape[1] - 3)

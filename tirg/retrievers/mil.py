@@ -16,7 +16,6 @@ from tirg.classical.mil.regions import regions
 from tirg.classical.svm import platt
 from tirg.data.bags import Bag
 from tirg.data.pixels import in_threads, map_batches
-from tirg.errors import TirgError
 from tirg.progress import CHUNK, in_chunks, progress_bar
 from tirg.retrievers.concepts import ConceptRetriever
 from tirg.retrievers.concepts.expressions import Expression
@@ -68,9 +67,8 @@ class MilRetriever(ConceptRetriever):
         decisions = torch.cat([self._decisions(bags.take(part)) for part in parts])
         slopes, offsets, _ = platt(decisions, torch.from_numpy(labels[held]))
         arrays = {name: torch.from_numpy(array) for name, array in self._model.items()}
-        return arrays | {"slopes": slopes, "offsets": offsets}, {
-            "bags_per_concept": (1 + _NEGATIVES) * settings.bags
-        }
+        report = {"bags_per_concept": (1 + _NEGATIVES) * settings.bags}
+        return arrays | {"slopes": slopes, "offsets": offsets}, report
 
     def take_up(self, arrays: dict[str, Tensor]) -> None:
         self._model = {name: array.numpy() for name, array in arrays.items()}
@@ -101,15 +99,9 @@ class MilRetriever(ConceptRetriever):
         return self.standardised(self.bags(pictures), self._model["scaling"])
 
     def standardised(self, bags: Bags, scaling: Array) -> Collection:
-        settings, (mean, deviation) = self.config.mil, scaling
-        if bags.instances.shape[1] != len(mean):
-            raise TirgError(
-                f"The run learned from bags of {len(mean)} features, and these have another number."
-            )
-        grids = Grids.draw(
-            len(mean), settings.pyramids, settings.binned, np.random.default_rng(self.config.seed)
-        )
-        return Collection(Bags((bags.instances - mean) / deviation, bags.sizes), grids)
+        settings, rng = self.config.mil, np.random.default_rng(self.config.seed)
+        grids = Grids.draw(scaling.shape[1], settings.pyramids, settings.binned, rng)
+        return Collection(bags.scaled(scaling), grids)
 
     def _regions(self, pictures: Sequence[Picture]) -> list[tuple[Array, Array]]:
         def describe(pixels: Tensor) -> list[tuple[Array, Array]]:
@@ -123,19 +115,14 @@ class MilRetriever(ConceptRetriever):
         model = self._model
         if not len(raw.sizes):
             return torch.empty(0, len(model["biases"]))
-        bags, grids = (
-            self.standardised(raw, model["scaling"]).bags,
-            Grids(*(model[name] for name in Grids._fields)),
-        )
+        bags, grids = raw.scaled(model["scaling"]), Grids(*(model[name] for name in Grids._fields))
         chosen = representatives(bags, model["centres"])
         parts = (model["slots.data"], model["slots.indices"], model["slots.indptr"])
         slots = csr_array(parts, (len(model["known"]), len(model["biases"])))
         decisions = Pyramids(bags, grids, model["known"]).project(slots, chosen) + model["biases"]
-        for concept, own in enumerate(
-            np.split(np.arange(len(model["support"])), model["supports"].cumsum()[:-1])
-        ):
+        supports = np.split(np.arange(len(model["support"])), model["supports"].cumsum()[:-1])
+        for concept, own in enumerate(supports):
             distances = squared_distances(bags.instances[chosen[:, concept]], model["support"][own])
-            decisions[:, concept] += (
-                np.exp(-model["gammas"][concept] * distances) @ model["coefficients"][own]
-            )
+            near = np.exp(-model["gammas"][concept] * distances)
+            decisions[:, concept] += near @ model["coefficients"][own]
         return torch.from_numpy(decisions).float()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,10 +15,8 @@ from tirg.classical.hashing.words import Dictionary, Points, describe
 from tirg.data.pixels import map_batches
 from tirg.progress import in_chunks
 from tirg.retrievers import Encoded, Retriever
+from tirg.training.session import Session
 from tirg.types import Array, Features, Picture, Request, Split
-
-if TYPE_CHECKING:
-    from tirg.training.session import Session
 
 _FILE = "dictionary.safetensors"
 _THRESHOLDS = {"min-hash": 0.07, "sim-min-hash": 0.003, "psmh": 0.003}  # The best F1 on altered copies.
@@ -30,7 +28,7 @@ class MinHashRetriever(Retriever):
 
     reads_text = False
 
-    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+    def fit(self, split: Split, session: Session) -> dict[str, Any]:
         self.learn_words([item.picture for item in split.items])
         return {"words": len(self._dictionary.centres)}
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,20 +16,19 @@ from tirg import distributed
 from tirg.cache import cached_features, file_stamp
 from tirg.data.pixels import Pixels, default_workers
 from tirg.errors import TirgError
-from tirg.models.composers.single import ImageOnly
+from tirg.hardware import explaining_no_memory
 from tirg.models.network import Network
 from tirg.progress import progress_bar
 from tirg.retrievers import Encoded, Retriever
 from tirg.training.loop import Feed, train
 from tirg.training.objective import Objective
 from tirg.training.sampler import Sampler
+from tirg.training.session import Session
 from tirg.types import Array, Features, Picture, Request, Split
-
-if TYPE_CHECKING:
-    from tirg.training.session import Session
 
 _BATCH_PIXELS = {"cpu": 16 * 224**2, "cuda": 256 * 224**2, "mps": 64 * 224**2}
 _QUERIES_AT_ONCE = 256
+_NO_ROOM = "Free some, set device=cpu, or train at a lower data.image_size."
 
 
 class NeuralRetriever(Retriever):
@@ -39,10 +38,14 @@ class NeuralRetriever(Retriever):
     _ready: Network
     """The network as it is rearranged for inference."""
 
-    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
-        config = self.config
+    @property
+    def learns(self) -> bool:
+        return self.config.train.steps != 0
+
+    def fit(self, split: Split, session: Session) -> dict[str, Any]:
+        config = self.config.require_neural_recipe()
         torch.manual_seed(config.seed)
-        if config.train.steps == 0:
+        if not self.learns:
             self._network = Network(config)
             if any(weight.requires_grad for weight in self._network.parameters()):
                 raise TirgError("train.steps=0 would leave weights random. Raise it, or use zero-shot.yaml.")
@@ -55,10 +58,14 @@ class NeuralRetriever(Retriever):
         sampler = Sampler(split, config)
         self._network = Network(config, sampler.edits.texts())
         objective = Objective(self._network, sampler.label_counts, config, self.hardware)
-        objective.to(self.hardware.device).to(memory_format=torch.channels_last)
         if session.validate is not None:
             session = replace(session, validate=self._preparing_first(session.validate))
-        progress = train(objective, sampler, self._feed(sampler.pictures), config, session)
+        with explaining_no_memory(
+            f"Lower train.batch (now {config.train.batch}), train.edits or data.image_size, "
+            "and set another output= if this run has saved a checkpoint."
+        ):
+            objective.to(self.hardware.device).to(memory_format=torch.channels_last)
+            progress = train(objective, sampler, self._feed(sampler.pictures), config, session)
         self._prepare()
         return asdict(progress)
 
@@ -70,6 +77,7 @@ class NeuralRetriever(Retriever):
         self._prepare()
 
     @torch.inference_mode()
+    @explaining_no_memory(_NO_ROOM)
     def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] = ()) -> Encoded:
         device, network, done = self.hardware.device, self._ready, 0
         encoded = Encoded(
@@ -91,7 +99,8 @@ class NeuralRetriever(Retriever):
                 encoded.queries[chunk] = F.normalize(composed).cpu().numpy()
             done += len(maps)
         for number, (picture, text) in enumerate(requests):
-            if not text:  # As in a search, no change asks for the picture's look-alikes.
+            # No change, or none that it can read, asks for the picture's look-alikes.
+            if not text or (network.composer.needs_image and not network.text.can_read(text)):
                 encoded.queries[number] = encoded.images[picture]
         return encoded
 
@@ -102,12 +111,14 @@ class NeuralRetriever(Retriever):
     def ask(self, picture: Picture | None, text: str) -> Features:
         if picture is not None or self._ready.composer.needs_image:
             return super().ask(picture, text)
+        if not self._ready.text.can_read(text):
+            raise TirgError("The model has never seen any word of this text. Word it as its training did.")
         nothing = torch.zeros(1, self._ready.image.width, device=self.hardware.device)
         return F.normalize(self._ready.compose(nothing, nothing, nothing[:, 0].long(), [text])).cpu().numpy()
 
     @property
     def reads_text(self) -> bool:  # type: ignore[override]
-        return not isinstance(self._ready.composer, ImageOnly)
+        return self._ready.composer.reads_text
 
     def unknown_words(self, text: str) -> list[str]:
         return self._ready.text.unknown(text)
@@ -116,7 +127,9 @@ class NeuralRetriever(Retriever):
         """The backbone's maps, a batch at a time."""
         image, size = self._ready.image, 1 if len(pictures) == 1 else self._batch_size()
         batches = [range(start, min(start + size, len(pictures))) for start in range(0, len(pictures), size)]
-        stream = Pixels(pictures, self.frame, self._workers() if len(batches) > 4 else 0).stream(batches)
+        # Workers take a while to start, and a frozen backbone is handed a few batches at a time.
+        workers = self._workers() if len(batches) > 4 and not image.frozen else 0
+        stream = Pixels(pictures, self.frame, workers).stream(batches)
         with progress_bar("Encoding", len(pictures)) as bar:
             for pixels in stream:
                 # One shape for every batch: in bfloat16 the shape can change an image's embedding.
@@ -134,7 +147,9 @@ class NeuralRetriever(Retriever):
             return torch.cat(list(self._maps([pictures[n] for n in numbers]))).flatten(1).cpu().numpy()
 
         image, model = self._ready.image, self.config.model
-        encoder = repr((image.digest, self.frame, model.grid, model.stride, self.hardware.dtype))
+        scaling = image.mean.tolist(), image.std.tolist()
+        shape = self.frame, model.grid, model.stride
+        encoder = repr((model.backbone, image.digest, scaling, shape, self.hardware.dtype))
         names = [str(file_stamp(picture)) if isinstance(picture, Path) else None for picture in pictures]
         return torch.from_numpy(
             cached_features(encoder, names, image.channels * model.grid**2, compute)
@@ -148,6 +163,7 @@ class NeuralRetriever(Retriever):
         maps = torch.from_numpy(distributed.join(own.numpy()))
         return lambda batches: (maps[batch] for batch in batches)
 
+    @explaining_no_memory(_NO_ROOM)
     def _prepare(self) -> None:
         """A copy, but for frozen backbones, which are large and stay as they are."""
         encoders = (self._network.image, self._network.text)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,16 +11,14 @@ from torch import Tensor
 
 from tirg.data.pixels import in_threads
 from tirg.retrievers import Encoded, Retriever
+from tirg.training.session import Session
 from tirg.types import Features, Picture, Request, Split
-
-if TYPE_CHECKING:
-    from tirg.training.session import Session
 
 
 class RandomRetriever(Retriever):
     """A feature is a seeded hash of pixels and text, so that a ranking is random and yet repeats."""
 
-    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+    def fit(self, split: Split, session: Session) -> dict[str, Any]:
         return {}
 
     def save(self, folder: Path) -> None:

@@ -1,9 +1,10 @@
 """A faiss index that narrows a large gallery down to a shortlist.
 
-faiss is imported only where it is used: its OpenMP runtime clashes with torch's on macOS.
+On macOS its OpenMP runtime clashes with torch's. So it is imported only where it is used, and not there.
 """
 
 import logging
+import sys
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from tirg.types import Array, Features
 
 log = logging.getLogger(__name__)
 
-EXACT_UP_TO = 150_000
+EXACT_UP_TO = sys.maxsize if sys.platform == "darwin" else 150_000
 """Images. Up to here an exact search costs no more than encoding the query at 224 px does."""
 _RECALL, _AT = 0.97, 10  # Above the promised 0.95, since it is measured on a sample of queries.
 _CHUNK = 50_000

@@ -1,16 +1,15 @@
 """Builds an index of a folder, or brings it up to date."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from tirg.artifacts import holds_files, locked
 from tirg.data.folders import walk_images
 from tirg.data.images import UnreadableImage
 from tirg.data.pixels import in_threads
@@ -21,15 +20,8 @@ from tirg.retrievers import Retriever
 from tirg.runs import Run, open_run
 from tirg.search import approximate
 from tirg.search.columns import Columns
-from tirg.search.gallery import (
-    MANIFEST,
-    RUN,
-    FeatureFile,
-    Gallery,
-    publish,
-    read_index_manifest,
-    version_folder,
-)
+from tirg.search.gallery import RUN, FeatureFile, Gallery, IndexManifest
+from tirg.stored import checksums, holds_files, locked
 from tirg.types import Array, Features, Picture, Request
 
 _DECODED_AT_ONCE = 1024 * 224**2  # Pixels.
@@ -59,24 +51,29 @@ def build_index(run: Run, root: Path, out: Path, table: Path | None, image_colum
         raise TirgError(f"There are no images in {root}.")
     with locked(out):
         manifest = _begin(run, out)
-        old = Gallery.load(version_folder(out, manifest["version"])) if manifest["version"] else None
+        old = manifest.gallery(out) if manifest.version else None
         stamps = np.array([_stamp(root / id_) for id_ in ids], np.int64)
         was_at = {id_: position for position, id_ in enumerate(old.ids if old else ())}
         before = np.array([was_at.get(id_, -1) for id_ in ids])
         same = (before >= 0) & (old.stamps[before] == stamps).all(1) if old else np.zeros(len(ids), bool)
-        if table is None and old and old.columns.values and (before < 0).any():
+        if table:
+            manifest.table = str(table.resolve()), image_column
+        elif manifest.table and (before < 0).any():
             # New images need their cells too, or no filter would ever find them.
-            table, image_column = Path(manifest["table"][0]), image_column or manifest["table"][1]
+            table, image_column = Path(manifest.table[0]), image_column or manifest.table[1]
             if not table.is_file():
                 raise TirgError(f"{out} has the columns of {table}, which is gone. Give --table.")
+        manifest.images = _ways_to(root, out)
+        if same.all() and len(ids) == len(was_at) and not table:
+            manifest.write(out)
+            return Indexed(out, len(ids), 0, 0, {})
         if table:
-            manifest["table"] = [str(table.resolve()), image_column]
             columns = Columns.read(table, image_column, root, ids)
         else:
             columns = old.columns.take(before) if old else Columns({}, np.empty((0, len(ids)), np.int32))
 
         retriever, unreadable = run.retriever(), dict[str, str]()
-        manifest["version"] += 1
+        manifest.version += 1
 
         def chunks() -> Iterator[Features]:
             unchanged = before[same]
@@ -85,7 +82,7 @@ def build_index(run: Run, root: Path, out: Path, table: Path | None, image_colum
                 yield old.features.map()[unchanged[start : start + _COPIED_AT_ONCE]]
             yield from _encode(retriever, root, [ids[i] for i in np.flatnonzero(~same)], unreadable)
 
-        features = FeatureFile.write(version_folder(out, manifest["version"]), chunks())
+        features = FeatureFile.write(manifest.gallery_folder(out), chunks())
         order = np.array([i for i in np.argsort(~same, kind="stable") if ids[i] not in unreadable], int)
         if not len(order):
             raise TirgError(f"No image in {root} can be read. The first: {next(iter(unreadable.values()))}")
@@ -93,34 +90,36 @@ def build_index(run: Run, root: Path, out: Path, table: Path | None, image_colum
         gallery = Gallery(kept, stamps[order], tie_breakers(kept), columns.take(order), features)
         sources = [root / id_ for id_ in kept[:: 1 + len(kept) // (2 * _TUNING_IMAGES)]]
         queries = partial(tuning_queries, run, retriever, sources) if retriever.has_vectors else None
-        complete(out, manifest | {"images": _ways_to(root, out)}, gallery, queries)
+        publish(out, manifest, gallery, queries)
     return Indexed(out, len(kept), len(kept) - int(same.sum()), len(was_at.keys() - set(ids)), unreadable)
 
 
-def complete(
-    out: Path, manifest: dict[str, Any], gallery: Gallery, queries: Callable[[], Array] | None
+def publish(
+    out: Path, manifest: IndexManifest, gallery: Gallery, queries: Callable[[], Array] | None
 ) -> None:
     """Make this gallery the index's. A large one also gets a faiss index, tuned on the queries."""
     gallery.save()
-    tuned = None
+    manifest.approximate = None
     if queries and len(gallery.ids) > approximate.EXACT_UP_TO:
-        tuned = approximate.build(gallery.features, queries())
-    publish(out, manifest | {"approximate": tuned})
+        manifest.approximate = approximate.build(gallery.features, queries())
+    manifest.files = checksums(out, f"{manifest.gallery_folder(out).name}/*")
+    manifest.write(out)
+    manifest.prune(out)
 
 
-def _begin(run: Run, out: Path) -> dict[str, Any]:
-    """The manifest of the index in `out`. Version 0 is one that has been begun and holds nothing yet."""
-    if (out / MANIFEST).exists():
-        manifest = read_index_manifest(out)
-        if manifest["version"] and open_run(out / RUN).digest() != run.digest():
-            raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
-        if manifest["version"]:
-            return manifest
+def _begin(run: Run, out: Path) -> IndexManifest:
+    if IndexManifest.path(out).exists():
+        manifest = IndexManifest.read(out)
     elif holds_files(out):
         raise TirgError(f"{out} holds other files. Give --out a new or empty folder.")
-    manifest = {"version": 0, "images": []}
-    publish(out, manifest)
-    run.copy_model(out / RUN)
+    else:
+        (manifest := IndexManifest(version=0, images=[])).write(out)
+    if not manifest.version:
+        shutil.rmtree(out / RUN, ignore_errors=True)
+        run.copy_model(out / RUN)
+    elif open_run(out / RUN).digest() != run.digest():
+        raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
+    manifest.prune(out)
     return manifest
 
 

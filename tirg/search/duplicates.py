@@ -139,13 +139,10 @@ def _similar(seen: list[_Seen], retriever: MinHashRetriever) -> Iterator[tuple[i
     blocks = retriever.blocks(within(sketches), sketcher)
     pairs = image_pairs(blocks, sketcher.side)
     if not settings.verify:
-        boxes, shares = (
-            shared_boxes(blocks, sketcher.side, len(seen)),
-            pairs.scores / sketches[0, ..., 0].size,
-        )
-        for a, b, share in zip(
-            *pairs._replace(scores=shares).keep(shares >= retriever.threshold()), strict=True
-        ):
+        boxes = shared_boxes(blocks, sketcher.side, len(seen))
+        shares = pairs.scores / sketches[0, ..., 0].size
+        believed = pairs._replace(scores=shares).keep(shares >= retriever.threshold())
+        for a, b, share in zip(*believed, strict=True):
             yield a, b, float(share), boxes[[a, b]]
         return
     waiting = _best_of_each(pairs)
@@ -166,10 +163,8 @@ def _similar(seen: list[_Seen], retriever: MinHashRetriever) -> Iterator[tuple[i
 
 
 def _best_of_each(pairs: Matches) -> set[tuple[int, int]]:
-    images, numbers = (
-        np.r_[pairs.first, pairs.second],
-        np.tile(np.arange(len(pairs.first), dtype=np.int32), 2),
-    )
+    images = np.r_[pairs.first, pairs.second]
+    numbers = np.tile(np.arange(len(pairs.first), dtype=np.int32), 2)
     order = np.lexsort((-pairs.scores[numbers], images))
     counts = np.bincount(images)
     best = pairs.keep(numbers[order[ranges(counts.cumsum() - counts, counts.clip(max=_CANDIDATES))]])

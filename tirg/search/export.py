@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tirg.artifacts import replacing_folder, write_bytes, write_json, write_json_lines, writing
+from tirg.artifacts import write_bytes, write_json, write_json_lines, writing
 from tirg.data.folders import ImageFinder, walk_images
 from tirg.data.rows import read_rows
 from tirg.data.triplets import SOURCE_COLUMNS, TEXT_COLUMNS
 from tirg.errors import TirgError
 from tirg.retrievers import Encoded, Retriever
+from tirg.stored import replacing_folder
 from tirg.types import Features
 
 FILES = {"gallery.npy", "queries.npy", "gallery.txt", "queries.jsonl", "gallery.faiss", "manifest.json"}
@@ -50,6 +51,7 @@ def write_export(
     index = faiss.IndexFlatIP(gallery.shape[1])
     index.add(gallery)
     with replacing_folder(out) as folder:
+        require_free(out)  # Again, since encoding may have taken hours.
         for name, array in (("gallery.npy", gallery), ("queries.npy", asked)):
             with writing(folder / name) as file:
                 np.save(file, array)

@@ -4,33 +4,47 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from tirg.artifacts import read_json, read_manifest, read_tensors, reading, write_json, write_tensors, writing
+from tirg.artifacts import read_json, read_tensors, reading, write_json, write_tensors, writing
 from tirg.search.columns import Columns
+from tirg.stored import Manifest
 from tirg.types import Array, Features
 
-FORMAT = 1
-MANIFEST, RUN = "index.json", "run"
+RUN = "run"
 _FEATURES, _ARRAYS, _NAMES = "features.bin", "arrays.safetensors", "names.json"
 
 
-def read_index_manifest(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder / MANIFEST, "index", FORMAT, {"version", "images"})
+class IndexManifest(Manifest):
+    KIND, FORMAT = "index", 1
 
+    version: int
+    """Of the current gallery. 0 is an index that has been begun and holds nothing yet."""
+    images: list[str]
+    """The ways to the photos' folder."""
+    table: tuple[str, str | None] | None = None
+    """The file that the columns came from, and its column of images."""
+    approximate: dict[str, int | float] | None = None
+    """How its faiss index was tuned, if it has one."""
 
-def version_folder(index: Path, version: int) -> Path:
-    return index / f"gallery-{version}"
+    def gallery_folder(self, index: Path) -> Path:
+        return index / f"gallery-{self.version}"
 
+    def gallery(self, index: Path) -> "Gallery":
+        self.require_whole(index)
+        folder = self.gallery_folder(index)
+        (tensors, (dtype, shape)), names = read_tensors(folder / _ARRAYS), read_json(folder / _NAMES)
+        columns = Columns(names["columns"], tensors["codes"].numpy())
+        features = FeatureFile(folder / _FEATURES, dtype, tuple(shape))
+        return Gallery(names["ids"], tensors["stamps"].numpy(), tensors["ties"].numpy(), columns, features)
 
-def publish(index: Path, manifest: dict[str, Any]) -> None:
-    write_json(index / MANIFEST, manifest | {"format": FORMAT})
-    for folder in index.glob("gallery-*"):
-        if folder != version_folder(index, manifest["version"]):
-            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps what a server has open.
+    def prune(self, index: Path) -> None:
+        """Remove the other versions: the one before, or one that was never finished."""
+        for folder in index.glob("gallery-*"):
+            if folder.name.removeprefix("gallery-").isdigit() and folder != self.gallery_folder(index):
+                shutil.rmtree(folder, ignore_errors=True)  # Windows keeps what a server has open.
 
 
 @dataclass(frozen=True)
@@ -74,10 +88,3 @@ class Gallery:
             folder / _ARRAYS, {name: torch.from_numpy(array) for name, array in arrays.items()}, layout
         )
         write_json(folder / _NAMES, {"ids": self.ids, "columns": self.columns.values})
-
-    @classmethod
-    def load(cls, folder: Path) -> "Gallery":
-        (tensors, (dtype, shape)), names = read_tensors(folder / _ARRAYS), read_json(folder / _NAMES)
-        columns = Columns(names["columns"], tensors["codes"].numpy())
-        features = FeatureFile(folder / _FEATURES, dtype, tuple(shape))
-        return cls(names["ids"], tensors["stamps"].numpy(), tensors["ties"].numpy(), columns, features)

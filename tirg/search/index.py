@@ -16,13 +16,12 @@ from tirg.errors import TirgError
 from tirg.feedback import Feedback
 from tirg.ranking import rank
 from tirg.runs import open_run
-from tirg.search.approximate import Shortlister
+from tirg.search import approximate
 from tirg.search.columns import Filters
-from tirg.search.gallery import RUN, Gallery, read_index_manifest, version_folder
+from tirg.search.gallery import RUN, IndexManifest
+from tirg.text import require_short
 from tirg.types import Array, Box, Features
 
-MAX_TEXT = 2000
-"""Characters."""
 MAX_MARKS = 1000
 _SCORED_AT_ONCE = 4096
 
@@ -51,14 +50,15 @@ class Index:
 
     def __init__(self, folder: str | PathLike[str], *overrides: str) -> None:
         self.folder = Path(folder)
-        manifest = read_index_manifest(self.folder)
-        if not manifest["version"]:
+        manifest = IndexManifest.read(self.folder)
+        if not manifest.version:
             raise TirgError(f"{folder} was never finished. Run `tirg index` again.")
         self.run = open_run(self.folder / RUN, overrides)
-        self.gallery = Gallery.load(version_folder(self.folder, manifest["version"]))
+        self.gallery = manifest.gallery(self.folder)
         self._retriever, self._features = self.run.retriever(), self.gallery.features.map()
-        self._shortlist = Shortlister(self.gallery.features) if manifest["approximate"] else None
-        roots = [self.folder / way for way in manifest["images"]]
+        large = manifest.approximate and len(self) > approximate.EXACT_UP_TO
+        self._shortlist = approximate.Shortlister(self.gallery.features) if large else None
+        roots = [self.folder / way for way in manifest.images]
         self._root = next((root for root in roots if (root / self.gallery.ids[0]).exists()), roots[0])
 
     def __len__(self) -> int:
@@ -98,8 +98,7 @@ class Index:
             raise TirgError("Give an image, a text or both, or an indexed image that you like.")
         if k < 1:
             raise TirgError(f"k must be at least 1, not {k}.")
-        if len(text) > MAX_TEXT:
-            raise TirgError(f"The text has {len(text):,} characters. Shorten it to {MAX_TEXT:,}.")
+        require_short(text, "The text")
         allowed = self.gallery.columns.passing(where) if where else None
         groups = self.gallery.columns.column(one_per)[1] if one_per else None
         query = self._ask(image, text)
@@ -115,10 +114,8 @@ class Index:
                 break
             depth *= 8
         positions, scores = positions[wanted][:k], scores[wanted][:k]
-        ids, cells = (
-            [self.gallery.ids[p] for p in positions],
-            [self.gallery.columns.row(p) for p in positions],
-        )
+        ids = [self.gallery.ids[p] for p in positions]
+        cells = [self.gallery.columns.row(p) for p in positions]
         return Hits(ids, scores, cells, self._retriever.unknown_words(text))
 
     def locate(

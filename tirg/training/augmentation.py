@@ -7,7 +7,7 @@ import torch
 from PIL import ImageColor
 from torch import Tensor
 
-from tirg.models.vocabulary import words
+from tirg.text import words
 
 
 def flips(draws: Any) -> Any:

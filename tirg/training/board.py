@@ -1,29 +1,43 @@
-"""TensorBoard events, written by the first process only."""
+"""TensorBoard events, written by the first process only.
 
+Not through `SummaryWriter`: its thread dies of a full disk with a traceback, and may leave training waiting.
+"""
+
+import io
+import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from PIL import Image
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tirg import distributed
+from tirg.artifacts import naming_failures
 
 
 class Board:
     def __init__(self, folder: Path) -> None:
-        from torch.utils.tensorboard import SummaryWriter  # Only training should wait for it.
+        self._file = folder / f"events.out.tfevents.{time.time_ns()}"
+        self._append(file_version="brain.Event:2")
 
-        self._writer = SummaryWriter(folder, flush_secs=10) if distributed.is_main() else None
+    def forget_after(self, step: int) -> None:
+        """What an earlier process logged past its last checkpoint is about to be done again."""
+        self._append(step=step + 1, session_log={"status": SessionLog.START})
 
     def scalars(self, group: str, values: Mapping[str, float], step: int) -> None:
-        if self._writer:
-            for name, value in values.items():
-                self._writer.add_scalar(f"{group}/{name}", value, step)
+        tagged = [{"tag": f"{group}/{name}", "simple_value": value} for name, value in values.items()]
+        self._append(step=step, summary={"value": tagged})
 
     def picture(self, name: str, image: Image.Image, step: int) -> None:
-        if self._writer:
-            self._writer.add_image(name, np.asarray(image), step, dataformats="HWC")
+        image.save(png := io.BytesIO(), "PNG")
+        encoded = {"width": image.width, "height": image.height, "encoded_image_string": png.getvalue()}
+        self._append(step=step, summary={"value": [{"tag": name, "image": encoded}]})
 
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+    def _append(self, **fields: Any) -> None:
+        if distributed.is_main():
+            with naming_failures(self._file):
+                self._file.parent.mkdir(exist_ok=True)
+                with self._file.open("ab") as file:
+                    RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())

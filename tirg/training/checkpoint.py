@@ -37,9 +37,8 @@ class Checkpoint:
         self.best: dict[str, Tensor] = {}
 
     def save(self) -> None:
-        parts = {"module": learned_state(self.module), "best": self.best} | self.optimizer.state_dict()[
-            "state"
-        ]
+        moments = self.optimizer.state_dict()["state"]
+        parts = {"module": learned_state(self.module), "best": self.best, **moments}
         tensors = {f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()}
         distributed.on_main(lambda: write_tensors(self.path, tensors, asdict(self.progress)))
 

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from itertools import count, tee
 
 import numpy as np
@@ -45,6 +44,7 @@ def train(
     progress, budget = checkpoint.progress, Budget(config.train, checkpoint.progress.seconds)
     if progress.steps:
         log.info("Resuming after step %d.", progress.steps)
+    session.board.forget_after(progress.steps)
 
     images = len(sampler.batch(0).moves)
     validate_every = config.train.validate_every or max(
@@ -53,8 +53,16 @@ def train(
     batches, ahead = tee(map(sampler.batch, count(progress.steps)))
     feed = zip(batches, images_of(batch.own_pictures() for batch in ahead), strict=True)
     (spent,) = distributed.largest(budget.spent(progress.steps))
+
+    def save(stopping: float) -> None:
+        _require_finite(objective, progress.steps)
+        progress.seconds = budget.seconds()
+        checkpoint.save()
+        if stopping:
+            raise Stopped(f"Saved after step {progress.steps}.")
+
     bar = training_bar(min(spent, 1))
-    with bar, stop_requests() as stop, _naming_the_batch(config):
+    with bar, stop_requests() as stop:
         while spent < 1:
             started = time.perf_counter()
             batch, own_pixels = next(feed)
@@ -69,9 +77,7 @@ def train(
                     _update(optimizer, model(None, rehearsal))
             progress.steps += 1
             if not math.isfinite(value := loss.item()):
-                raise TirgError(
-                    f"The loss is {value} at step {progress.steps}. Train anew with a lower train.lr."
-                )
+                raise _diverged(f"The loss is {value}", progress.steps)
 
             speed = images / (time.perf_counter() - started)
             budget.validation_seconds = session.validation_images / speed / 2
@@ -85,13 +91,12 @@ def train(
                 session.board.scalars("train", scalars, progress.steps)
             if progress.steps % validate_every == 0 and spent < 1:
                 _validate(objective, checkpoint, session)
-            if spent < 1 and (stopping or progress.steps % config.train.save_every == 0):
-                progress.seconds = budget.seconds()
-                checkpoint.save()
-                if stopping:
-                    raise Stopped(f"Saved after step {progress.steps}.")
+            if stopping or (spent < 1 and progress.steps % config.train.save_every == 0):
+                save(stopping)
+        _validate(objective, checkpoint, session)
+        if distributed.largest(stop.is_set())[0]:
+            save(stopping=True)
 
-    _validate(objective, checkpoint, session)
     if checkpoint.best:
         objective.network.load_state_dict(checkpoint.best, strict=False)
         log.info("Validation chose the weights of step %d of %d.", progress.chosen_step, progress.steps)
@@ -99,15 +104,18 @@ def train(
     return progress
 
 
-@contextmanager
-def _naming_the_batch(config: Config) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise TirgError(
-            f"The GPU ran out of memory. Lower train.batch (now {config.train.batch}), train.edits or "
-            "data.image_size, and set another output= if this run has saved a checkpoint."
-        ) from error
+def _diverged(what: str, step: int) -> TirgError:
+    return TirgError(
+        f"{what} at step {step}. Any checkpoint from before it is kept. "
+        "Train anew with a lower train.lr and another output=."
+    )
+
+
+def _require_finite(objective: Objective, step: int) -> None:
+    """An update can spoil the weights though its own loss was finite."""
+    for name, tensor in learned_state(objective).items():
+        if not tensor.isfinite().all():
+            raise _diverged(f"{name} is no longer finite", step)
 
 
 def _update(optimizer: Optimizer, loss: Tensor) -> Tensor:
@@ -118,9 +126,10 @@ def _update(optimizer: Optimizer, loss: Tensor) -> Tensor:
 
 
 def _validate(objective: Objective, checkpoint: Checkpoint, session: Session) -> None:
+    progress = checkpoint.progress
+    _require_finite(objective, progress.steps)
     if session.validate is None:
         return
-    progress = checkpoint.progress
     score = session.validate(progress.steps)
     if progress.validation is None or score >= progress.validation:
         progress.validation, progress.chosen_step = score, progress.steps

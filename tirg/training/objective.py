@@ -7,7 +7,6 @@ from torch.nn import functional as F
 from tirg import distributed
 from tirg.config import Config
 from tirg.hardware import Hardware
-from tirg.models.composers.single import ImageOnly
 from tirg.models.loss import k_negative_loss, similarity
 from tirg.models.network import Network
 from tirg.training.augmentation import augment, recoloured
@@ -35,7 +34,7 @@ class Objective(nn.Module):
 
     def rehearses_after(self, step: int) -> bool:
         composer = self.network.composer
-        can = self.captions is not None and not composer.takes_map and not isinstance(composer, ImageOnly)
+        can = self.captions is not None and not composer.takes_map and composer.reads_text
         can &= not self.network.text.frozen or bool(list(composer.parameters()))  # Or nothing would learn.
         return can and step < self.config.train.rehearsed_steps
 

@@ -12,10 +12,7 @@ def parallel(module: nn.Module, device: torch.device) -> nn.Module:
     if distributed.size() == 1:
         return module
     if device.type == "cuda":
-        # torch's drops the activations in timm's norms.
-        from timm.layers.norm_act import (
-            convert_sync_batchnorm,
-        )
+        from timm.layers.norm_act import convert_sync_batchnorm  # torch's drops timm's activations.
 
         convert_sync_batchnorm(module)
     else:

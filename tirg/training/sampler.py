@@ -75,7 +75,8 @@ class Sampler:
         sources = [self.edits.sources[_order(self._seed, epoch, count)[i]] for epoch, i in turns]
         drawn = [self.edits.draw(source, edits, rng) for source in sources]
         channels = np.tile(np.arange(3), (size, 1))
-        for number in np.flatnonzero(rng.random(size) < self._train.recolour) if self._train.recolour else ():
+        draws = rng.random(size if self._train.recolour else 0)
+        for number in np.flatnonzero(draws < self._train.recolour):
             every = self.edits.draw(sources[number], _EVERY, rng)
             if colourless := [query for query in every if not names_a_colour(query.text)]:
                 drawn[number], channels[number] = colourless, rng.permutation(3)

@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tirg.training.board import Board
+if TYPE_CHECKING:  # Only training should wait for TensorBoard.
+    from tirg.training.board import Board
 
 
 @dataclass(frozen=True)
 class Session:
     folder: Path
     """The run folder, for checkpoints."""
-    board: Board
+    board: "Board"
     validate: Callable[[int], float] | None
     """Scores the retriever as it now is on the validation split, and logs that under a step's number."""
     validation_images: int

@@ -1,6 +1,7 @@
 """The JSON API, and the page's files."""
 
 import asyncio
+import mimetypes
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,12 +15,13 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
-from tirg.api import Index
 from tirg.data.images import UnreadableImage, jpeg_thumbnail
 from tirg.errors import TirgError
 from tirg.search.columns import parse_filters
+from tirg.search.index import Index
 
 MAX_UPLOAD = 64 * 2**20
+MAX_RESULTS = 10_000
 _STATIC = Path(__file__).with_name("static")
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'"
@@ -57,6 +59,7 @@ def create_app(index: Index, hosts: Sequence[str] = ()) -> FastAPI:
     app = FastAPI(title="tirg", version=version("tirg"), docs_url=None, redoc_url=None)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", *hosts])
     app.add_exception_handler(TirgError, lambda _, error: JSONResponse({"detail": str(error)}, 400))
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise.
     app.mount("/static", StaticFiles(directory=_STATIC))
     searcher = ThreadPoolExecutor(1)  # One query already uses every core.
     columns = index.gallery.columns
@@ -129,6 +132,8 @@ def create_app(index: Index, hosts: Sequence[str] = ()) -> FastAPI:
         upload = await _body(request)
         if upload and id is not None:
             raise TirgError("Send a photo or an id, not both.")
+        if min(k, len(index)) > MAX_RESULTS:
+            raise TirgError(f"k may be at most {MAX_RESULTS:,} here. `tirg search` has no such limit.")
         source = (upload or None) if id is None else indexed_file(id)
         work = partial(index.search, where=parse_filters(where or ()), one_per=one_per, without=id)
         hits = await asyncio.wrap_future(

@@ -5,15 +5,16 @@ import socket
 
 import uvicorn
 
-from tirg.api import Index
 from tirg.errors import TirgError
+from tirg.search.index import Index
 from tirg.web.app import create_app
 
 log = logging.getLogger(__name__)
 
 
 def run_server(index: Index, host: str, port: int, allowed_hosts: list[str]) -> None:
-    app = create_app(index, [host, *allowed_hosts])
+    address = f"[{host}]" if ":" in host else host
+    app = create_app(index, [address, *allowed_hosts])
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -21,11 +22,6 @@ def run_server(index: Index, host: str, port: int, allowed_hosts: list[str]) -> 
     except OSError as error:
         raise TirgError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms for an ACK.
-    address = f"[{host}]" if ":" in host else host
-    log.info(
-        "Searching %s images at http://%s:%d (Ctrl-C stops it)",
-        f"{len(index):,}",
-        address,
-        listener.getsockname()[1],
-    )
+    port = listener.getsockname()[1]
+    log.info(f"Searching {len(index):,} images at http://{address}:{port} (Ctrl-C stops it)")
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -86,9 +86,8 @@ def shared_boxes(blocks: Matches, side: int, images: int) -> Array:
     Counting again among the matches of those blocks alone suppresses background.
     """
     for _ in range(_LOCATING_ROUNDS):
-        votes = np.bincount(np.r_[blocks.first, blocks.second], minlength=images * side**2).reshape(
-            images, -1
-        )
+        matched = np.r_[blocks.first, blocks.second]
+        votes = np.bincount(matched, minlength=images * side**2).reshape(images, -1)
         often = 2 * votes >= votes.max(1, keepdims=True)
         blocks = blocks.keep(often.ravel()[blocks.first] & often.ravel()[blocks.second])
     columns, rows = (often.reshape(-1, side, side).any(axis) for axis in (1, 2))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tirg.classical.arrays import ranges
+from tirg.errors import TirgError
 from tirg.types import Array
 
 
@@ -41,6 +42,12 @@ class Bags(NamedTuple):
         """The row of each bag's instance with the largest value, for each column if there are several."""
         rows = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
         return -self.maxima(np.where(values == self.maxima(values)[self.owners], -rows, -len(values)))
+
+    def scaled(self, scaling: Array) -> "Bags":
+        mean, deviation = scaling
+        if self.instances.shape[1] != len(mean):
+            raise TirgError(f"The run knows bags of {len(mean)} features, and these have another number.")
+        return Bags((self.instances - mean) / deviation, self.sizes)
 
     def scaling(self) -> Array:
         """Each feature's mean and deviation. A constant feature gets a deviation of 1."""

@@ -56,9 +56,8 @@ class Pyramids:
             slots[1, order, column] = keys[order] + np.repeat(counts - 1, counts) * _SLOT
         self.known = np.unique(slots[0]) if known is None else known
         # A match counts 1/2^level where it first appears, which is what these weights add up to.
-        weights = np.tile(0.5 ** np.arange(1, LEVELS + 1).clip(max=LEVELS - 1), len(grids.axes)) / len(
-            grids.axes
-        )
+        by_level = 0.5 ** np.arange(1, LEVELS + 1).clip(max=LEVELS - 1)
+        weights = np.tile(by_level, len(grids.axes)) / len(grids.axes)
         self._whole = self._matrix(slots[0], weights, bags.sizes)
         self._last = self._matrix(slots[1], weights, np.ones_like(owners))
         """For each instance, the slots that its bag loses with it."""

@@ -10,7 +10,7 @@ from tirg.data.benchmark import Benchmark, SplitName
 from tirg.data.css.drawing import Placed, draw_flat
 from tirg.data.css.pickled import read_pickled
 from tirg.data.css.scenes import POSITIONS, concept
-from tirg.errors import TirgError
+from tirg.errors import TirgError, first_problem
 from tirg.types import Item, Picture, Query, Split
 
 ANNOTATIONS = "css_toy_dataset_novel2_small.dup.npy"
@@ -92,9 +92,7 @@ class Css(CssLayout):
         try:
             part = _Part.model_validate(content[split])
         except ValidationError as error:
-            problem = error.errors()[0]
-            key = ".".join(map(str, [split, *problem["loc"]]))
-            raise TirgError(f"{file}, {key}: {problem['msg']}.") from None
+            raise TirgError(f"{file}: {first_problem(error, split)}.") from None
         count = len(part.objects_img)
         if part.labels and len(part.labels) != count:
             raise TirgError(f"{file}, {split}.labels: {len(part.labels)} labels for {count} images.")

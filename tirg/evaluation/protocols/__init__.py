@@ -1,31 +1,34 @@
-"""The ways to measure a retriever. Labels go no further than this package."""
+"""The ways to measure a retriever. They hold the labels, and never show it one."""
 
-from collections.abc import Callable
+from pkgutil import resolve_name
 
 from tirg.data.benchmark import Benchmark
 from tirg.errors import TirgError
-from tirg.evaluation.protocols import bags, concepts, pairs, recall
 from tirg.evaluation.result import Result
 from tirg.registry import RETRIEVERS
 from tirg.retrievers import Retriever
 from tirg.types import Split
 
-PROTOCOLS: dict[str, Callable[[Retriever, Benchmark, Split], Result]] = {
-    "recall": recall.evaluate,
-    "concepts": concepts.evaluate,
-    "few-labels": bags.few_labels,
-    "folds": bags.folds,
-    "pairs": pairs.evaluate,
+_PROTOCOLS: dict[str, tuple[str, str | None]] = {
+    "recall": ("recall:evaluate", None),
+    "concepts": ("concepts:evaluate", None),
+    "few-labels": ("bags:few_labels", "mil-svm"),
+    "folds": ("bags:folds", "mil-svm"),
+    "pairs": ("pairs:evaluate", "min-hash"),
 }
-_ONLY = {"few-labels": "mil-svm", "folds": "mil-svm", "pairs": "min-hash"}
-"""These refit or rehash, so they reach inside one retriever."""
+"""Each task's function, and the one retriever that it takes if it refits or rehashes."""
+
+
+def run_protocol(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+    require_measurable(retriever, benchmark)
+    return resolve_name(f"{__name__}.{_PROTOCOLS[benchmark.task][0]}")(retriever, benchmark, split)
 
 
 def require_measurable(retriever: Retriever, benchmark: Benchmark) -> None:
     task, config = benchmark.task, retriever.config
-    if task in _ONLY and not isinstance(retriever, RETRIEVERS.load(_ONLY[task])):
-        other = " Set data.task=recall for any other." * ("recall" in benchmark.tasks)
-        raise TirgError(f"The {task} protocol takes only retriever={_ONLY[task]}.{other}")
+    if (only := _PROTOCOLS[task][1]) and not isinstance(retriever, RETRIEVERS.load(only)):
+        other = " Set data.task=recall for any other." if "recall" in benchmark.tasks else ""
+        raise TirgError(f"The {task} protocol takes only retriever={only}.{other}")
     if task == "concepts" and not (retriever.calibrated or retriever.has_vectors):
         raise TirgError(
             f"{benchmark.protocol} asks for concepts by name, which {config.retriever} cannot answer."

@@ -13,7 +13,6 @@ from tirg.evaluation.harness import SHOWN, examples
 from tirg.evaluation.result import Result
 from tirg.metrics import auc, half_interval
 from tirg.progress import progress_bar
-from tirg.retrievers import Retriever
 from tirg.retrievers.mil import MilRetriever
 from tirg.sheet import Row
 from tirg.tables import Table
@@ -22,9 +21,8 @@ from tirg.types import Array, Split
 _FOLDS = 10
 
 
-def few_labels(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+def few_labels(retriever: MilRetriever, benchmark: Benchmark, split: Split) -> Result:
     """AUC from a few bags of a class and as many of other classes, and again after a round of feedback."""
-    assert isinstance(retriever, MilRetriever)
     settings, pool = retriever.config.mil, load_splits(benchmark, "train")[0].split.items
     items, size = pool + split.items, settings.labels
     classes, pictures = np.array([item.label for item in items]), [item.picture for item in items]
@@ -64,11 +62,10 @@ def few_labels(retriever: Retriever, benchmark: Benchmark, split: Split) -> Resu
     return _result(benchmark, split, by_run, title, sheet)
 
 
-def folds(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+def folds(retriever: MilRetriever, benchmark: Benchmark, split: Split) -> Result:
     """Accuracy by stratified 10-fold cross-validation. Settings are chosen within each training part."""
     from sklearn.model_selection import StratifiedKFold
 
-    assert isinstance(retriever, MilRetriever)
     settings, bags = retriever.config.mil, retriever.bags([item.picture for item in split.items])
     signs = np.array([1 if item.concepts else -1 for item in split.items])
     if min((signs > 0).sum(), (signs < 0).sum()) < _FOLDS:
@@ -84,9 +81,8 @@ def folds(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
                 collection = retriever.standardised(bags, bags.take(train).scaling())
                 for method in settings.methods:
                     scores = METHODS[method](collection, train, signs[train], settings, rng).decide(test)
-                    right[method, "accuracy"][repeat] += ((scores > 0) == (signs[test] > 0)).sum() / len(
-                        signs
-                    )
+                    correct = (scores > 0) == (signs[test] > 0)
+                    right[method, "accuracy"][repeat] += correct.sum() / len(signs)
                 bar.update()
     title = f"{_FOLDS}-fold cross-validation, ± the 95% interval over {settings.repeats} repeats"
     return _result(benchmark, split, right, title, [])

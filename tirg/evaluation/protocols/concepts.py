@@ -47,7 +47,7 @@ def evaluate(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result
         benchmark.protocol,
         replace(split, queries=[Query("", name, name) for name in names]),
         {name if name == "mAP" else f"{name} AP": row["AP"] for name, row in rows.items()},
-        [figures("", rows, "Average precision in VOC 2007's 11-point form")],
+        [figures(rows, "Average precision in VOC 2007's 11-point form")],
         positions[:, :DEPTH],
         sheet,
     )
@@ -93,7 +93,5 @@ def _combined(
                 metrics |= {f"{group}, {name}, {metric}": value for metric, value in row.items()}
                 rows[name] = {m: v for m, v in row.items() if "AP" in m or m.endswith(("@10", "@50"))}
                 panels[f"AP, {group}"][name] = curve
-            tables.append(
-                figures("", rows, f"{group}: {len(sets)} queries, {counts.sum():,} relevant images")
-            )
+            tables.append(figures(rows, f"{group}: {len(sets)} queries, {counts.sum():,} relevant images"))
     return metrics, tables, panels

@@ -51,7 +51,7 @@ def with_feedback(result: Result, harness: Harness) -> Result:
     for (method, round_, metric), value in means.items():
         curves[metric][method][round_] = rounds[round_][method][metric] = value
     tables = [
-        figures("", rows if n else {"": rows[CONTROL]}, f"After {n} × {settings.marks} marks")
+        figures(rows if n else {"": rows[CONTROL]}, f"After {n} × {settings.marks} marks")
         for n, rows in rounds.items()
     ]
     panels = {metric: curves[metric] for metric in (f"P@{settings.cutoffs[0]}", f"unseen P@{_NEXT}", "found")}

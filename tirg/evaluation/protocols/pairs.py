@@ -3,40 +3,35 @@
 import time
 from collections import Counter
 from itertools import product
+from typing import get_args
 
 import numpy as np
 
 from tirg.classical.hashing.matching import image_pairs
 from tirg.classical.hashing.sketches import within
+from tirg.config.schema import HashingMethod
 from tirg.data.benchmark import Benchmark
 from tirg.data.pixels import map_batches
 from tirg.errors import TirgError
 from tirg.evaluation.result import Result
 from tirg.metrics import average_precision
 from tirg.ranking import tie_breakers
-from tirg.retrievers import Retriever
 from tirg.retrievers.min_hash import MinHashRetriever
 from tirg.tables import figures
 from tirg.types import Split
 
-_METHODS = ("min-hash", "sim-min-hash", "psmh")
 
-
-def evaluate(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result:
+def evaluate(retriever: MinHashRetriever, benchmark: Benchmark, split: Split) -> Result:
     """No pair is verified: this compares the sketches alone."""
-    assert isinstance(retriever, MinHashRetriever)
     settings, labels = retriever.config.hashing, np.array([item.label for item in split.items])
     true = sum(count * (count - 1) // 2 for count in Counter(labels).values())
     if not true:
         raise TirgError(f"No folder of {benchmark.root} holds two images, so there is no pair to find.")
     points = map_batches(retriever.points, [item.picture for item in split.items], retriever.frame)
     ties, rows, seconds = tie_breakers(item.id for item in split.items), {}, {}
-    for count, method in product(settings.compared, _METHODS):
-        name, started, sketcher = (
-            f"{method}, {count} sketches",
-            time.perf_counter(),
-            retriever.sketcher(method, count),
-        )
+    for count, method in product(settings.compared, get_args(HashingMethod)):
+        name, started = f"{method}, {count} sketches", time.perf_counter()
+        sketcher = retriever.sketcher(method, count)
         sketches = np.stack([sketcher(image) for image in points])
         pairs = image_pairs(retriever.blocks(within(sketches), sketcher, method), sketcher.side)
         seconds[name] = time.perf_counter() - started
@@ -51,5 +46,5 @@ def evaluate(retriever: Retriever, benchmark: Benchmark, split: Split) -> Result
         }
     metrics = {f"{name}, {metric}": value for name, row in rows.items() for metric, value in row.items()}
     timed = {name: row | {"ms": 1000 * seconds[name]} for name, row in rows.items()}
-    table = figures("", timed, f"{true:,} true pairs. At break-even, as many pairs are taken as are true.")
+    table = figures(timed, f"{true:,} true pairs. At break-even, as many pairs are taken as are true.")
     return Result(benchmark.protocol, split, metrics, [table], record={"seconds": seconds})

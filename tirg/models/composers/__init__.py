@@ -17,6 +17,8 @@ class Composer(nn.Module):
     takes_words: ClassVar[bool] = False
     """Whether the text is its words (queries, words, text_dim) or its vector (queries, text_dim)."""
 
+    reads_text: ClassVar[bool] = True
+
     needs_image: ClassVar[bool] = True
     """False lets a search give a text alone. The image is then zeros."""
 

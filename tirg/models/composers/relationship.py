@@ -1,10 +1,10 @@
 """A relation network (Santoro et al. 2017): a perceptron on each pair of cells and the text, averaged."""
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from tirg.config import ModelConfig
 from tirg.models.composers import Composer, with_places
+from tirg.models.image_encoder import pooled
 
 _HIDDEN, _LAYERS = 256, 4
 _MOST_CELLS = 3  # Each way, since the pairs grow with the fourth power.
@@ -31,7 +31,7 @@ class Relationship(Composer):
 
     def forward(self, image: Tensor, text: Tensor) -> Tensor:
         rows, columns = (min(length, _MOST_CELLS) for length in image.shape[2:])
-        cells = with_places(self.norm(F.adaptive_avg_pool2d(image, (rows, columns)))).flatten(2).mT
+        cells = with_places(self.norm(pooled(image, rows, columns))).flatten(2).mT
         first, second = self.cells(cells).chunk(2, 2)
         pairs = (first + self.text(text)[:, None])[:, :, None] + second[:, None]
         return self.conclude(self.relate(pairs).mean((1, 2)))

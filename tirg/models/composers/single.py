@@ -7,6 +7,8 @@ from tirg.models.composers import Composer, to_width
 
 
 class ImageOnly(Composer):
+    reads_text = False
+
     def forward(self, image: Tensor, text: Tensor) -> Tensor:
         return image
 

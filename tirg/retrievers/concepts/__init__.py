@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,15 +15,13 @@ from tirg.artifacts import read_json, read_tensors, reading, write_json, write_t
 from tirg.classical.fusion import RULES
 from tirg.data.edits import edits_of
 from tirg.errors import TirgError
-from tirg.models.vocabulary import words
 from tirg.retrievers import Encoded, Retriever
 from tirg.retrievers.concepts.expressions import Expression, parse
 from tirg.retrievers.concepts.grammars import FUNCTION_WORDS, GRAMMARS, Grammar
 from tirg.retrievers.concepts.lexicon import Lexicon
+from tirg.text import words
+from tirg.training.session import Session
 from tirg.types import Array, Features, Item, Picture, Request, Split
-
-if TYPE_CHECKING:
-    from tirg.training.session import Session
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +55,7 @@ class ConceptRetriever(Retriever):
     def logits(self, pictures: Sequence[Picture]) -> Tensor:
         """(pictures, concepts)."""
 
-    def fit(self, split: Split, session: "Session") -> dict[str, Any]:
+    def fit(self, split: Split, session: Session) -> dict[str, Any]:
         settings, rng = self.config.concepts, np.random.default_rng(self.config.seed)
         items = [split.items[i] for i in np.sort(rng.permutation(len(split.items))[: settings.images])]
         names, passed_over = _names(items, settings.most)
@@ -108,7 +106,7 @@ class ConceptRetriever(Retriever):
     def ask(self, picture: Picture | None, text: str) -> Features:
         """A text alone is an expression. A plain AND of concepts is fused by the rule, like any query."""
         if picture is not None:
-            return self.encode_queries([picture], [text])
+            return super().ask(picture, text)
         expression = parse(text, self._grammar.lexicon)
         plain = [part for part in expression.parts if isinstance(part, int)]
         if expression.operator == "AND" and len(expression.parts) == len(plain) > 1:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from tirg.errors import TirgError, suggest
-from tirg.models.vocabulary import words
 from tirg.retrievers.concepts.lexicon import Lexicon
+from tirg.text import words
 
 MAX_DEPTH = 50
 _TOKEN = re.compile(r'[()!]|-(?=\S)|["“”][^"“”]*["“”]|[^\s()]+')

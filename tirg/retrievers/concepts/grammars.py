@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from tirg.data.css.scenes import COLOURS, POSITIONS, SHAPES, SIZES, concept
-from tirg.models.vocabulary import words
 from tirg.retrievers.concepts.lexicon import Lexicon
+from tirg.text import words
 from tirg.types import Array
 
 _LOSING = {"replace", "change", "swap", "turn", "remove", "not", "no", "without", "less", "of", "than"}
@@ -93,10 +93,8 @@ class Scenes(Grammar):
         return weights[:-1]
 
     def unknown(self, text: str) -> list[str]:
-        terms, known = (
-            dict.fromkeys(self._TERMS.read(words(text))),
-            ("make", "add", "remove", "object", *FUNCTION_WORDS),
-        )
+        terms = dict.fromkeys(self._TERMS.read(words(text)))
+        known = ("make", "add", "remove", "object", *FUNCTION_WORDS)
         return [term for term in terms if isinstance(term, str) and term not in known]
 
 

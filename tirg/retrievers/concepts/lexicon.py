@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tirg.models.vocabulary import words
+from tirg.text import words
 
 
 class Lexicon:

@@ -146,7 +146,7 @@ hashing:
   - 1000
 feedback:
   methods:
-  - svm
+  - rocchio
   rounds: 0
   marks: 10
   repeats: false

@@ -154,7 +154,7 @@ hashing:
   - 1000
 feedback:
   methods:
-  - svm
+  - rocchio
   rounds: 0
   marks: 10
   repeats: false

@@ -1,0 +1,22 @@
+"""Whether the model hub can be reached. Without a network, its clients try again for a minute or more."""
+
+from pathlib import Path
+
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError
+
+
+def is_reachable(repository: str) -> bool:
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, "config.json"), timeout=10)
+    except HfHubHTTPError:
+        return True  # It answered, and the client will say what.
+    except Exception:  # Its versions use different HTTP libraries.
+        return False
+    return True
+
+
+def is_cached(repository: str) -> bool:
+    """Whether any file of it has been downloaded."""
+    folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    return any(folder.glob("snapshots/*/*"))
