@@ -2,9 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,19 +21,40 @@ class Finished(NamedTuple):
     peak_gb: float
 
 
-def python(*arguments: object) -> Finished:
+def python(*arguments: object, status: int = 0) -> Finished:
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
     output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    _, ended, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ended) != status:
         sys.exit(f"This failed: {process.args}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Finished(output, time.perf_counter() - start, usage.ru_maxrss * unit / 2**30)
 
 
-def tirg(*arguments: object) -> Finished:
-    return python("-m", "tirg", *arguments)
+def tirg(*arguments: object, status: int = 0) -> Finished:
+    return python("-m", "tirg", *arguments, status=status)
+
+
+@contextmanager
+def serving(index: Path) -> Iterator[Callable[..., bytes]]:
+    """Gives a function that gets a path from the index's server, or posts a body to it."""
+    command = [sys.executable, "-m", "tirg", "serve", index, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        port = next(int(found[1]) for line in server.stderr if (found := re.search(r"\.1:(\d+)", line)))
+
+        def ask(path: str, body: Any = None) -> bytes:
+            with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+                connection.request("GET" if body is None else "POST", path, body)
+                response = connection.getresponse()
+                if response.status != 200:
+                    raise OSError(response.read().decode())
+                return response.read()
+
+        try:
+            yield ask
+        finally:
+            server.terminate()
 
 
 def baseline(root: Path, size: list[int], *arguments: object) -> list[dict[str, float]]:

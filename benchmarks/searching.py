@@ -8,19 +8,16 @@ PHOTOS, each blended with one of its neighbours and given noise. The queries are
 
 import argparse
 import json
-import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 import numpy as np
-from processes import python
+from processes import python, serving
 
 QUERIES = 200
 
@@ -115,26 +112,15 @@ def compare(folder: Path) -> None:
     print(f"recall@10 against it: {recall:.3f}")
     flat.reset()
 
-    command = [sys.executable, "-m", "tirg", "serve", folder, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        port = next(
-            int(found[1]) for line in server.stderr if (found := re.search(r"127\.0\.0\.1:(\d+)", line))
-        )
+    with serving(folder) as request:
 
-        def post(query: tuple[Path, str]) -> int:
-            connection = HTTPConnection("127.0.0.1", port, timeout=60)
-            connection.request("POST", f"/api/search?{urlencode({'text': query[1]})}", query[0].read_bytes())
-            response = connection.getresponse()
-            response.read()
-            return response.status
+        def post(query: tuple[Path, str]) -> None:
+            request(f"/api/search?{urlencode({'text': query[1]})}", query[0].read_bytes())
 
-        try:
-            for clients in (1, 16):
-                statuses, report, median = timed(post, queries, clients)
-                ratio = f"; {median / (encoder + bare):.2f}× the two bare steps" if clients == 1 else ""
-                print(f"HTTP, {clients} at once: {report}, {sum(s != 200 for s in statuses)} failed{ratio}")
-        finally:
-            server.terminate()
+        for clients in (1, 16):  # A request that fails ends the script.
+            _, report, median = timed(post, queries, clients)
+            ratio = f"; {median / (encoder + bare):.2f}× the two bare steps" if clients == 1 else ""
+            print(f"HTTP, {clients} at once: {report}{ratio}")
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import sys
 import warnings
 
 from tirg.cli import comparing, searching  # noqa: F401 (they add their commands to the app)
-from tirg.cli.allocator import keep_freed_memory
+from tirg.cli.allocator import collect_seldom, keep_freed_memory
 from tirg.cli.commands import app, is_main
 from tirg.errors import TirgError
 
@@ -14,6 +14,7 @@ from tirg.errors import TirgError
 def main(*command: str) -> None:
     """Run the command line. `train.py` and `eval.py` give the subcommand themselves."""
     keep_freed_memory()
+    collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal can show every file's name.
     log = logging.getLogger("tirg")

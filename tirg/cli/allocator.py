@@ -1,9 +1,17 @@
-"""Tunes the process's allocator. That is a command's to do, never a library's."""
+"""Tunes the process's memory management. That is a command's to do, never a library's."""
 
+import atexit
 import ctypes
+import gc
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def collect_seldom() -> None:
+    """Importing torch makes a million lasting objects, and each full collection walks them all."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> None:

@@ -125,6 +125,9 @@ def _plain(image: Image.Image) -> Image.Image:
         levels = np.asarray(image)
         clear = levels == image.info.get("transparency")
         image = Image.fromarray(np.where(clear, 255, levels >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    layer = image if image.mode == "RGBA" else image.convert("RGBA")
+    white = Image.new("RGB", image.size, "white")
+    white.paste(layer, mask=layer)
+    return white
