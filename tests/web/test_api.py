@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 from PIL import Image
 
-from tirg.web.app import MAX_UPLOAD
+from tirg.web.app import MAX_UPLOAD, create_app
 
 SOURCE, TEXT = "test/red-bar-0.jpeg", "replace red with blue"
 
@@ -47,7 +48,8 @@ def test_a_foreign_host_header_is_refused(client):
     assert client.get("/api/about", headers={"Host": "localhost:1"}).json()["images"] == 180
 
 
-def test_results_are_capped(client, monkeypatch):
+def test_results_are_capped(index, monkeypatch):
+    client = TestClient(create_app(index, ["testserver"]))
     monkeypatch.setattr("tirg.web.app.MAX_RESULTS", 100)
     assert len(ids(client.post("/api/search", params={"id": SOURCE, "k": 100}))) == 100
     assert "at most 100" in client.post("/api/search", params={"id": SOURCE, "k": 101}).json()["detail"]
