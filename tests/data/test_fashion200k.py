@@ -86,3 +86,11 @@ def test_text(source, target, text):
 
 def test_families_drop_whole_words():
     assert ReplaceWord().families("red tiered dress") == ["tiered dress", "red dress", "red tiered"]
+
+
+def test_a_label_file_with_every_cell_quoted(fashion, own_fashion):
+    labels = own_fashion / "labels/all_test_detect_all.txt"
+    lines = labels.read_text().replace("\t", '"\t"').splitlines()
+    labels.write_text("".join(f'"{line}"\n' for line in lines))
+    quoted, plain = (Fashion200k(DataConfig(root=root)).read("test") for root in (own_fashion, fashion))
+    assert quoted.fingerprint == plain.fingerprint

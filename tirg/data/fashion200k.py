@@ -27,7 +27,7 @@ class Fashion200k(Benchmark):
         captions: dict[str, str] = {}
         for file in files:
             for number, line in numbered_lines(file):
-                fields = line.split("\t")
+                fields = _cells(line, "\t")
                 if len(fields) != 3:
                     raise TirgError(
                         f"{file}, line {number}: expected path<TAB>score<TAB>caption, found {line[:200]!r}."
@@ -42,7 +42,7 @@ class Fashion200k(Benchmark):
     def _queries(self, captions: dict[str, str]) -> Iterator[Query]:
         file, rule = self.root / "test_queries.txt", ReplaceWord()
         for number, line in numbered_lines(file):
-            paths = [_id(path) for path in line.split("\t" if "\t" in line else None) if path.strip()]
+            paths = [_id(path) for path in _cells(line, "\t" if "\t" in line else None) if path.strip()]
             if len(paths) != 2:
                 raise TirgError(
                     f"{file}, line {number}: expected a source path and a target path (with a tab "
@@ -53,6 +53,13 @@ class Fashion200k(Benchmark):
                     raise TirgError(f"{file}, line {number}: {path} is in no labels/*_test_detect_all.txt.")
             source, target = paths
             yield Query(source, edit_text(rule, captions[source], captions[target]), captions[target])
+
+
+def _cells(line: str, between: str | None) -> list[str]:
+    """A spreadsheet may have quoted every one. Any other quote is an inch mark."""
+    cells = line.split(between)
+    quoted = all(cell.startswith('"') and cell.endswith('"') for cell in cells)
+    return [cell[1:-1].replace('""', '"') for cell in cells] if quoted else cells
 
 
 def _id(path: str) -> str:

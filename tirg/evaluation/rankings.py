@@ -30,13 +30,9 @@ def read_rankings(
     What the protocol bars from a ranking is taken out of it.
     """
     lines, position = numbered_lines(file), {item.id: number for number, item in enumerate(split.items)}
-    if len(lines) != len(split.queries):
-        raise TirgError(
-            f"{file} has {len(lines):,} rankings, and the benchmark {len(split.queries):,} queries."
-        )
     positions, in_subsets = np.full((2, len(lines), DEPTH), -1)
     has_subsets = bool(split.queries[0].subset)
-    for row, ((number, text), query) in enumerate(zip(lines, split.queries, strict=True)):
+    for row, ((number, text), query) in enumerate(zip(lines, split.queries, strict=False)):
         try:
             line = _Line.model_validate_json(text)
             found = [position[id_] for id_ in line.ranking]
@@ -68,4 +64,8 @@ def read_rankings(
         members = [position[i] for i in line.subset_ranking or () if i in query.subset and i in position]
         in_subsets[row, : len(members)] = members[:DEPTH]
         has_subsets &= line.subset_ranking is not None
+    if len(lines) != len(split.queries):
+        raise TirgError(
+            f"{file} has {len(lines):,} rankings, and the benchmark {len(split.queries):,} queries."
+        )
     return positions, in_subsets if has_subsets else None
