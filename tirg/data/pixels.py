@@ -25,7 +25,8 @@ _BATCH_PIXELS = 2**17
 
 def in_threads(work: Callable[[int], T], count: int) -> list[T]:
     """`work(0)` … `work(count - 1)`, shared among torch's share of the cores."""
-    threads = torch.get_num_threads()
+    if (threads := min(count, torch.get_num_threads())) <= 1:
+        return list(map(work, range(count)))
     runs = [range(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
         return [result for run in pool.map(lambda run: list(map(work, run)), runs) for result in run]
