@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 import warnings
 
@@ -21,8 +22,7 @@ def main(*command: str) -> None:
     log.handlers = [logging.StreamHandler()]
     log.propagate = False
     log.setLevel(logging.INFO if is_main() else logging.WARNING)
-    # It warns of token numbers that SigLIP's config has and never uses.
-    logging.getLogger("transformers.configuration_utils").setLevel(logging.ERROR)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # It warns of a checkpoint's unused parts.
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # At half of what Pillow refuses.
     try:
         app([*command, *sys.argv[1:]], prog_name="tirg")
