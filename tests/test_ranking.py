@@ -50,3 +50,14 @@ def test_a_score_that_is_no_number_is_refused(gallery):
     scores[1, 3] = np.nan
     with pytest.raises(TirgError, match="not a number"):
         ranked(scores, np.array([-1, -1]), np.arange(gallery), 2)
+
+
+def test_a_large_gallery_is_scored_in_small_blocks():
+    blocks, gallery = [], torch.rand(200_000)
+
+    def score(rows):
+        blocks.append(rows.stop - rows.start)
+        return gallery.expand(blocks[-1], -1)
+
+    assert (rank(score, 300, np.arange(len(gallery)), 1).scores == gallery.max().item()).all()
+    assert (sum(blocks), max(blocks) * gallery.nbytes < 2**26) == (300, True)

@@ -55,6 +55,16 @@ def cached_features(
     return rows
 
 
+def cached_bytes(name: str, compute: Callable[[], bytes]) -> bytes:
+    with suppress(OSError, sqlite3.Error), closing(_open()) as store:
+        for (content,) in store.execute("SELECT row FROM features WHERE key = ?", [name]):
+            return bytes(content)
+    content = compute()
+    with suppress(OSError, sqlite3.Error), closing(_open()) as store, store:
+        store.execute("INSERT OR IGNORE INTO features VALUES (?, ?)", [name, content])
+    return content
+
+
 def _open() -> sqlite3.Connection:
     cache_folder().mkdir(parents=True, exist_ok=True)
     store = sqlite3.connect(cache_folder() / "features.sqlite")

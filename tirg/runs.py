@@ -16,6 +16,7 @@ from tirg.config import Config, dump_config, load_config
 from tirg.config.changes import AFTER_TRAINING, ON_RESUME, QUERY_TIME, changes, free_after_training, settings
 from tirg.config.loading import override_key
 from tirg.data.inventory import Inventory
+from tirg.data.traces import trained_on
 from tirg.errors import TirgError
 from tirg.registry import is_import_path
 from tirg.retrievers import Retriever, create_retriever
@@ -37,8 +38,7 @@ class Training(BaseModel):
     hardware: dict[str, Any]
     versions: dict[str, str]
     skipped_images: list[str]
-    query_digests: list[str]
-    """Where no image belongs to one side, only the queries can show that a test is fair."""
+    traces: list[str]
 
 
 class RunManifest(Manifest):
@@ -96,11 +96,10 @@ class Run:
         self.manifest.write(to)
 
     def require_untrained_on(self, split: Split) -> None:
-        trained_on = set(self.training.query_digests)
-        if seen := [query for query in split.queries if trained_on and query.digest() in trained_on]:
+        if seen := trained_on(self.training.traces, split):
             raise TirgError(
-                f"The run was trained on {len(seen):,} of these test queries, such as "
-                f"{' → '.join(seen[0][:3])}. Restore the file that it was trained with, or train anew."
+                f"The run was trained on {len(seen):,} of these test images or queries, such as {seen[0]}. "
+                "Restore the file and the layout below data.root that it was trained with, or train anew."
             )
 
 
@@ -179,7 +178,7 @@ class RunWriter:
         write_json(self.folder / TEXTS, texts)
         shutil.rmtree(self.folder / MODEL, ignore_errors=True)  # What a killed attempt got to write.
         retriever.save(self.folder / MODEL)
-        files = checksums(self.folder, TEXTS, f"{MODEL}/**/*")
+        files = checksums(self.folder, TEXTS, f"{MODEL}/**/[!.]*")
         manifest = self._begun.model_copy(update={"training": training, "files": files})
         manifest.write(self.folder)
         return self._tidied(manifest)

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -13,8 +13,11 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tirg.artifacts import PARTIAL, naming_failures, read_json, reading, write_json
+from tirg.cache import cached_bytes, file_stamp
 from tirg.errors import TirgError, first_problem
 
+_LOCK = ".lock"
+_LARGE = 2**26  # Bytes. A larger file is read again only if it has been touched.
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -65,8 +68,12 @@ def checksums(folder: Path, *patterns: str) -> dict[str, str]:
 
 
 def _checksum(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()[:16]
+    def compute() -> bytes:
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").digest()[:8]
+
+    large = file.stat().st_size > _LARGE
+    return (cached_bytes(f"checksum {file_stamp(file)}", compute) if large else compute()).hex()
 
 
 def holds_files(folder: Path) -> bool:
@@ -77,7 +84,7 @@ def holds_files(folder: Path) -> bool:
 @contextmanager
 def locked(folder: Path, named: Path | None = None) -> Iterator[None]:
     """Be the only writer of a folder. The lock dies with the process."""
-    lock, named = FileLock(folder / ".lock", timeout=0), named or folder
+    lock, named = FileLock(folder / _LOCK, timeout=0), named or folder
     with naming_failures(named):
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -111,7 +118,11 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         finally:
             if old.exists() and not real.exists():
                 old.rename(real)
-            shutil.rmtree(work, ignore_errors=True)
+            for folder in (new, old):
+                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):  # Last, since the next writer may begin once the lock's file is gone.
+                (work / _LOCK).unlink()
+                work.rmdir()
 
 
 def _exchanged(a: Path, b: Path) -> bool:

@@ -136,3 +136,21 @@ def test_a_triplet_cannot_be_in_both_splits(tmp_path):
     )
     with pytest.raises(tirg.TirgError, match=r"line 4.*in both splits"):
         splits(Triplets, file=file, split_column="split")
+
+
+@pytest.mark.parametrize("kind", ["table", "triplets"])
+def test_another_root_cannot_move_training_images_into_the_test(kind, table, own_fashion, tmp_path):
+    rows = [
+        f"train/red-{s}-{n},blue,train/blue-{s}-{n}" for s in ("bar", "disc", "square") for n in range(10)
+    ]
+    (own_fashion / "t.csv").write_text(
+        table.read_text() if kind == "table" else "\n".join(["source,text,target", *rows])
+    )
+    columns = ["data.image_column=sku", "data.attributes=[colour,shape]"] if kind == "table" else []
+    run = tirg.train(
+        kind, "retriever=random", f"data.file={own_fashion}/t.csv", *columns, f"output={tmp_path}/run"
+    )
+    with pytest.raises(tirg.TirgError, match="was trained on"):
+        tirg.evaluate(run, f"data.root={own_fashion}/women")
+    moved = own_fashion.rename(tmp_path / "moved")
+    assert tirg.evaluate(run, f"data.file={moved}/t.csv").metrics == run.result.metrics

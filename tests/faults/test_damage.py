@@ -67,3 +67,37 @@ def test_a_weights_file_cannot_run_code(train, tmp_path):
     with pytest.raises(tirg.TirgError, match=r"Cannot load model\.weights"):
         train(f"model.weights={tmp_path / 'weights.pth'}")
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_damaged_checkpoint_is_never_resumed(train, monkeypatch, tmp_path):
+    monkeypatch.setattr("tirg.runs.RunWriter.finish", None)
+    with pytest.raises(TypeError):
+        train("train.save_every=2")
+    file = tmp_path / "run/checkpoint.safetensors"
+    whole = file.read_bytes()
+    for content in (
+        whole[:-1] + bytes([whole[-1] ^ 1]),
+        whole.replace(b"module/scale", b"module/scalp"),
+        whole[:99],
+    ):
+        file.write_bytes(content)
+        with pytest.raises(tirg.TirgError, match=r"checkpoint\.safetensors is missing or damaged"):
+            train(resume=True)
+
+
+def test_a_large_file_is_checked_again_once_it_is_touched(monkeypatch, tmp_path):
+    monkeypatch.setattr("tirg.stored._LARGE", 0)
+    index = shutil.copytree(FOLDER / "random", tmp_path / "index")
+    assert answer(index, FOLDER / "photos") == answer(index, FOLDER / "photos")
+    (index / "gallery-1/features.bin").write_bytes(bytes(48))
+    with pytest.raises(tirg.TirgError, match=r"features\.bin is missing or damaged"):
+        tirg.Index(index)
+
+
+def test_indexing_minds_the_indexs_own_run(tmp_path):
+    index = shutil.copytree(FOLDER / "neural", tmp_path / "index")
+    (index / "index.json").write_text('{"format": 1, "version": 0, "images": []}')
+    assert tirg.index(index / "run", FOLDER / "photos", index).images == 12
+    (index / "run/model/vocabulary.json").write_text("[]")
+    with pytest.raises(tirg.TirgError, match="damaged"):
+        tirg.index(FOLDER / "neural/run", FOLDER / "photos", index)

@@ -53,6 +53,22 @@ def test_weights_that_cannot_be_had_are_an_error_and_never_random(tmp_path):
             build(ModelConfig(backbone="resnet18.gluon_in1k"), str(weights))
 
 
+@pytest.mark.parametrize("lacking", ["bn1.bias", "layer4.1.bn2.running_var"])
+def test_a_file_that_lacks_a_single_weight_is_refused(lacking, tmp_path):
+    weights = timm.create_model("resnet18", num_classes=0).state_dict()
+    del weights[lacking]
+    torch.save(weights, tmp_path / "weights.pth")
+    with pytest.raises(TirgError, match=f"lacks 1 of the weights, such as {lacking}"):
+        build(ModelConfig(), str(tmp_path / "weights.pth"))
+
+
+@pytest.mark.parametrize("needs_map", [False, True])
+@pytest.mark.parametrize("backbone", ["test_vit", "test_efficientnet"])
+def test_a_file_may_lack_its_classifier(backbone, needs_map, tmp_path):
+    torch.save(timm.create_model(backbone, num_classes=0).state_dict(), tmp_path / "weights.pth")
+    assert build(ModelConfig(backbone=backbone), str(tmp_path / "weights.pth"), needs_map).width == 512
+
+
 def test_a_misspelt_backbone_names_the_nearest():
     with pytest.raises(TirgError, match="Did you mean resnet18"):
         build(ModelConfig(backbone="resnet-18"), "random")

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tirg.api.evaluating import evaluate_run
 from tirg.api.training import train_config
-from tirg.artifacts import read_json
 from tirg.config.loading import is_read_by
 from tirg.config.sweeps import load_sweep
 from tirg.data.benchmark import Benchmark, open_benchmark
@@ -19,7 +18,7 @@ from tirg.data.loading import Loaded, load_splits
 from tirg.errors import TirgError
 from tirg.evaluation.comparison import Comparison, Entry
 from tirg.evaluation.rankings import read_rankings
-from tirg.evaluation.result import RANKINGS, RESULT, result_folder
+from tirg.evaluation.result import RANKINGS, kept_summary, result_folder
 from tirg.runs import Run, RunManifest, open_run
 
 log = logging.getLogger(__name__)
@@ -116,8 +115,8 @@ def _test_of(run: Run, known: dict[str, tuple[Benchmark, Loaded]]) -> tuple[Benc
 def _entry(run: Run, benchmark: Benchmark, test: Loaded) -> Entry:
     run.require_untrained_on(test.split)
     folder = result_folder(run.folder, benchmark.protocol, test.split.fingerprint)
-    kept = read_json(folder / RESULT) if (folder / RESULT).is_file() else {}
-    if isinstance(kept, dict) and kept.get("asked_with") == run.query_settings():
+    kept = kept_summary(folder)
+    if kept.get("asked_with") == run.query_settings():
         ranked = read_rankings(folder / RANKINGS, test.split, benchmark.keeps_source, may_be_short=True)
         return Entry(*ranked, run.training.seconds, kept["seconds"])
     log.info("Evaluating %s", run.folder)

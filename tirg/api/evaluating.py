@@ -33,7 +33,7 @@ def evaluate(run: str | PathLike[str], *overrides: str) -> Result:
 
 def evaluate_run(run: Run, retriever: Retriever, benchmark: Benchmark, test: Loaded) -> Result:
     run.require_untrained_on(test.split)
-    training = run.training.model_dump(exclude={"query_digests", "skipped_images"})
+    training = run.training.model_dump(exclude={"traces", "skipped_images"})
     skipped = {
         "training_images": run.training.skipped_images,
         "gallery_images": test.skipped_images,

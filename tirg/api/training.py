@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from tirg import distributed
 from tirg.api.evaluating import evaluate_run
@@ -14,6 +15,7 @@ from tirg.config import Config, load_config
 from tirg.data.benchmark import Benchmark, open_benchmark
 from tirg.data.edits import sample_texts
 from tirg.data.loading import Loaded, load_splits
+from tirg.data.traces import training_traces
 from tirg.data.validation import hold_out
 from tirg.evaluation.harness import Harness
 from tirg.evaluation.protocols import recall, require_measurable
@@ -70,17 +72,21 @@ def train_config(settings: Config, resume: bool) -> Trained:
             return Trained(folder, evaluate_run(run, run.retriever(), benchmark, test) if tests else None)
 
         board = Board(folder / "events")
-        record = _fit(retriever, benchmark, training, folder, board)
+        report = _fit(retriever, benchmark, training, folder, board)
+        report["traces"] = training_traces(benchmark, training.split, test.split)
+        record = Training(**report)
         run = distributed.on_main(lambda: writer.finish(retriever, record, sample_texts(training.split)))
         log.info("The run is in %s", folder)
         if not tests:
             return Trained(folder, None)
         result = evaluate_run(run, retriever, benchmark, test)
-        _log_result(board, "test", result, getattr(record, "steps", 0))
+        _log_result(board, "test", result, report.get("steps", 0))
         return Trained(folder, result)
 
 
-def _fit(retriever: Retriever, benchmark: Benchmark, loaded: Loaded, folder: Path, board: Board) -> Training:
+def _fit(
+    retriever: Retriever, benchmark: Benchmark, loaded: Loaded, folder: Path, board: Board
+) -> dict[str, Any]:
     data, hardware = retriever.config.data, retriever.hardware.describe()
     split, held = hold_out(loaded.split, data.validation if retriever.validates else 0, data.seed)
     held_images = len(held.items) if held else 0
@@ -97,16 +103,16 @@ def _fit(retriever: Retriever, benchmark: Benchmark, loaded: Loaded, folder: Pat
 
     started = time.perf_counter()
     report = retriever.fit(split, Session(folder, board, validate if held else None, held_images))
-    return Training(
-        **{"seconds": time.perf_counter() - started} | report,  # One that can resume reports its own total.
-        images=len(split.items),
-        validation_images=held_images,
-        skipped_images=loaded.skipped_images,
-        query_digests=[q.digest() for q in loaded.split.queries if benchmark.splits_may_share_images],
-        processes=distributed.size(),
-        hardware=hardware,
-        versions=library_versions(),
-    )
+    return {
+        "seconds": time.perf_counter() - started,  # A retriever that can resume reports its own total.
+        **report,
+        "images": len(split.items),
+        "validation_images": held_images,
+        "skipped_images": loaded.skipped_images,
+        "processes": distributed.size(),
+        "hardware": hardware,
+        "versions": library_versions(),
+    }
 
 
 def _log_result(board: Board, name: str, result: Result, step: int) -> None:

@@ -23,6 +23,9 @@ class Benchmark(ABC):
     splits_may_share_images: bool = False
     """True where no answer is learned from an image alone, as when the splits are made of queries."""
 
+    draws_its_split: ClassVar[bool] = False
+    """True where no published list fixes the two splits."""
+
     tasks: tuple[str, ...] = ("recall",)
     """What can be measured on it. The first is the default."""
 

@@ -16,6 +16,8 @@ class ClassFolders(Benchmark):
     Each gallery image is a query without a text.
     """
 
+    draws_its_split = True
+
     @property
     def tasks(self) -> tuple[str, ...]:  # type: ignore[override]
         return ("few-labels", "recall", "pairs") if self.config.pool else ("recall", "pairs")

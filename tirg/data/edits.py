@@ -80,7 +80,7 @@ class CaptionEdits(Edits):
 
     def __init__(self, items: list[Item], rule: EditRule, popularity: float, may_keep_label: bool) -> None:
         counts = Counter(item.label for item in items)
-        for item in items:
+        for item in items:  # A table draws its test queries while it is being read.
             require_short(item.label, f"The caption of {item.id}")
         self._rule, self._may_keep_label = rule, may_keep_label
         self._labels = list(counts)

@@ -79,8 +79,11 @@ class DataReport:
 
 def check(benchmark: Benchmark, *names: SplitName) -> DataReport:
     splits = {name: benchmark.read(name) for name in names}
-    for query in (query for split in splits.values() for query in split.queries):
-        require_short(query.text, f"The text of a query on {query.source}")
+    for split in splits.values():
+        for item in split.items:
+            require_short(item.label, f"The caption of {item.id}")
+        for query in split.queries:
+            require_short(query.text, f"The text of a query on {query.source}")
     bad = {name: bad_images(split.items) for name, split in splits.items()}
     seen = Counter(item.id for split in splits.values() for item in split.items)
     shared = [] if benchmark.splits_may_share_images else [id_ for id_, times in seen.items() if times > 1]

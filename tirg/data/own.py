@@ -13,6 +13,8 @@ _SIDES: dict[str, SplitName] = {"train": "train", "training": "train", "test": "
 
 
 class OwnData(Benchmark):
+    draws_its_split = True
+
     @property
     def file(self) -> Path:
         if self.config.file is None:

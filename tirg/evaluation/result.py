@@ -1,6 +1,7 @@
 """A result, and the forms that it is reported in."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tirg.artifacts import naming_failures, write_bytes, write_json, write_json_lines
+from tirg.artifacts import naming_failures, read_json, write_bytes, write_json, write_json_lines
+from tirg.errors import TirgError
 from tirg.plots import Plot
 from tirg.sheet import Row, draw_sheet, write_sheet
 from tirg.stored import locked
@@ -20,6 +22,13 @@ RESULT, RANKINGS = "result.json", "rankings.jsonl"
 
 def result_folder(run: Path, protocol: str, fingerprint: str) -> Path:
     return run / "results" / f"{protocol}-{fingerprint[:8]}"
+
+
+def kept_summary(folder: Path) -> dict[str, Any]:
+    """Empty if it is missing or damaged, since a result can be computed again."""
+    with suppress(TirgError, TypeError, ValueError):
+        return dict(read_json(folder / RESULT))
+    return {}
 
 
 @dataclass(frozen=True)
@@ -93,8 +102,9 @@ class Result:
     def write(self, folder: Path) -> list[str]:
         """Returns the files' names. The summary comes last, so that the rest is there whenever it is."""
         with locked(folder):
-            with naming_failures(folder):
-                (folder / RESULT).unlink(missing_ok=True)  # It may be of other query settings.
+            if kept_summary(folder).get("asked_with") != self.record.get("asked_with"):
+                with naming_failures(folder):  # It must never stand beside the new rankings.
+                    (folder / RESULT).unlink(missing_ok=True)
             for name, content in self.files.items():
                 write_bytes(folder / name, content.png() if isinstance(content, Plot) else content)
             if self.examples:

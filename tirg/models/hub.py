@@ -9,14 +9,16 @@ from huggingface_hub.errors import HfHubHTTPError
 def is_reachable(repository: str) -> bool:
     try:
         get_hf_file_metadata(hf_hub_url(repository, "config.json"), timeout=10)
-    except HfHubHTTPError:
-        return True  # It answered, and the client will say what.
+    except HfHubHTTPError as error:  # The client explains a refusal, and waits out an outage.
+        return error.response.status_code < 429
     except Exception:  # Its versions use different HTTP libraries.
         return False
     return True
 
 
 def is_cached(repository: str) -> bool:
-    """Whether any file of it has been downloaded."""
+    """Whether its weights have been downloaded."""
     folder = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
-    return any(folder.glob("snapshots/*/*"))
+    return any(
+        file.suffix in (".safetensors", ".bin", ".pth", ".pt") for file in folder.glob("snapshots/*/*")
+    )

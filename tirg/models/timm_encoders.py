@@ -9,6 +9,7 @@ import timm
 import torch
 from timm.models import ResNet
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from tirg.config import ModelConfig
@@ -124,12 +125,16 @@ def _from_hub(name: str, options: dict[str, Any]) -> Any:
 
 
 def _from_file(name: str, file: Path, options: dict[str, Any]) -> Any:
-    """Without a classifier, timm leaves what the file lacks random. That differs between two builds."""
+    """Without a classifier, timm passes over the weights that a file lacks. So each layer is asked."""
+    missing: set[str] = set()
+
+    def watch(layer: nn.Module, *_: object) -> None:
+        layer.register_load_state_dict_post_hook(lambda _, keys: missing.update(keys.missing_keys))
+
     source = {"file": str(file), "custom_load": file.suffix == ".npz"}
-    net = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **options)
-    twin = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **options)
-    if lacking := [
-        key for key, weight in net.named_parameters() if not weight.equal(twin.get_parameter(key))
-    ]:
+    with register_module_parameter_registration_hook(watch):
+        net: Any = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=source, **options)
+    classifier = timm.get_pretrained_cfg_value(name, "classifier") or ()
+    if lacking := sorted(key for key in missing if not key.startswith(classifier)):
         raise ValueError(f"it lacks {len(lacking)} of the weights, such as {lacking[0]}")
     return net

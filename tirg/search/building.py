@@ -102,7 +102,7 @@ def publish(
     manifest.approximate = None
     if queries and len(gallery.ids) > approximate.EXACT_UP_TO:
         manifest.approximate = approximate.build(gallery.features, queries())
-    manifest.files = checksums(out, f"{manifest.gallery_folder(out).name}/*")
+    manifest.files = checksums(out, f"{manifest.gallery_folder(out).name}/[!.]*")
     manifest.write(out)
     manifest.prune(out)
 
@@ -114,11 +114,13 @@ def _begin(run: Run, out: Path) -> IndexManifest:
         raise TirgError(f"{out} holds other files. Give --out a new or empty folder.")
     else:
         (manifest := IndexManifest(version=0, images=[])).write(out)
-    if not manifest.version:
+    if manifest.version:
+        if (own := open_run(out / RUN)).digest() != run.digest():
+            raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
+        own.manifest.require_whole(own.folder)
+    elif run.folder.resolve() != (out / RUN).resolve():
         shutil.rmtree(out / RUN, ignore_errors=True)
         run.copy_model(out / RUN)
-    elif open_run(out / RUN).digest() != run.digest():
-        raise TirgError(f"{out} was made with another model than {run.folder}. Choose another --out.")
     manifest.prune(out)
     return manifest
 

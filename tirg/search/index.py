@@ -50,14 +50,24 @@ class Index:
 
     def __init__(self, folder: str | PathLike[str], *overrides: str) -> None:
         self.folder = Path(folder)
+        self._open(overrides)
+
+    def _open(self, overrides: Sequence[str]) -> None:
         manifest = IndexManifest.read(self.folder)
         if not manifest.version:
-            raise TirgError(f"{folder} was never finished. Run `tirg index` again.")
+            raise TirgError(f"{self.folder} was never finished. Run `tirg index` again.")
+        try:
+            self.gallery = manifest.gallery(self.folder)
+            self._features = self.gallery.features.map()
+            large = manifest.approximate and len(self) > approximate.EXACT_UP_TO
+            self._shortlist = approximate.Shortlister(self.gallery.features) if large else None
+        except TirgError:
+            if IndexManifest.read(self.folder).version == manifest.version:
+                raise
+            self._open(overrides)  # An update has just replaced that version.
+            return
         self.run = open_run(self.folder / RUN, overrides)
-        self.gallery = manifest.gallery(self.folder)
-        self._retriever, self._features = self.run.retriever(), self.gallery.features.map()
-        large = manifest.approximate and len(self) > approximate.EXACT_UP_TO
-        self._shortlist = approximate.Shortlister(self.gallery.features) if large else None
+        self._retriever = self.run.retriever()
         roots = [self.folder / way for way in manifest.images]
         self._root = next((root for root in roots if (root / self.gallery.ids[0]).exists()), roots[0])
 

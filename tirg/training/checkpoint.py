@@ -1,14 +1,17 @@
 """Everything that a resumed run needs, in one file that is replaced whole."""
 
+import json
+import zlib
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from tirg import distributed
-from tirg.artifacts import read_tensors, write_tensors
+from tirg.artifacts import read_tensors, reading, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -40,11 +43,11 @@ class Checkpoint:
         moments = self.optimizer.state_dict()["state"]
         parts = {"module": learned_state(self.module), "best": self.best, **moments}
         tensors = {f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()}
-        distributed.on_main(lambda: write_tensors(self.path, tensors, asdict(self.progress)))
+        distributed.on_main(lambda: self._write(tensors, asdict(self.progress)))
 
     def restore(self) -> None:
         """Take up the saved state, if there is one."""
-        saved = distributed.on_main(lambda: read_tensors(self.path) if self.path.exists() else None)
+        saved = distributed.on_main(lambda: self._read() if self.path.exists() else None)
         if saved is None:
             return
         parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
@@ -60,3 +63,21 @@ class Checkpoint:
             for name, moment in state.items():
                 if moment.ndim == 4:
                     state[name] = weight.detach().clone().copy_(moment)
+
+    def _write(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
+        tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        write_tensors(self.path, tensors, progress | {"checksum": _checksum(tensors, progress)})
+
+    def _read(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        tensors, progress = read_tensors(self.path)
+        with reading(self.path):
+            if progress.pop("checksum") != _checksum(tensors, progress):
+                raise ValueError("its checksum differs")
+        return tensors, progress
+
+
+def _checksum(tensors: dict[str, Tensor], progress: dict[str, Any]) -> int:
+    checksum = zlib.crc32(json.dumps([progress, sorted(tensors)]).encode())
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].numpy().data, checksum)
+    return checksum
