@@ -1,5 +1,6 @@
 """Input at the edges, for every retriever."""
 
+import io
 import random
 import shutil
 import struct
@@ -15,7 +16,7 @@ from tests.fixtures import TINY, python
 from tests.test_stored import STORED
 from tirg.config import DataConfig
 from tirg.data.benchmark import open_benchmark
-from tirg.data.images import Frame
+from tirg.data.images import Frame, jpeg_thumbnail
 from tirg.registry import RETRIEVERS
 from tirg.text import MAX_TEXT, words
 
@@ -78,6 +79,13 @@ def test_within_gives_a_jpeg_the_size_of_its_png(size, tmp_path):
         Image.new("RGB", size).save(tmp_path / name)
     jpeg, png = (Frame((400, 300), "within").pixels(tmp_path / name).shape for name in ("a.jpg", "a.png"))
     assert jpeg == pytest.approx(png, abs=1)
+
+
+@pytest.mark.parametrize(("size", "shrunk"), [((1, 900), (1, 40)), ((900, 1), (30, 1)), ((9, 7), (9, 7))])
+def test_a_shrunk_strip_keeps_a_pixel(size, shrunk):
+    strip = Image.new("RGB", size).copy
+    assert Frame((40, 30), "within").pixels(strip).shape == (*shrunk[::-1], 3)
+    assert Image.open(io.BytesIO(jpeg_thumbnail(strip, (30, 40), 80))).size == shrunk
 
 
 def test_a_query_with_no_valid_target_is_a_miss_and_is_counted(classes, tmp_path):

@@ -43,9 +43,7 @@ class Frame(NamedTuple):
     def pixels(self, picture: Picture) -> Array:
         """uint8, (height, width, 3)."""
         if self.resize == "within":
-            image = read_image(picture, self.size, either=True)
-            image.thumbnail(self.size[::-1], Image.Resampling.BILINEAR, reducing_gap=None)
-            return np.asarray(image)
+            return np.asarray(read_within(picture, self.size))
         image = read_image(picture, self.size)
         fit = ImageOps.fit if self.resize == "crop" else Image.Image.resize
         return np.asarray(fit(image, self.size[::-1], Image.Resampling.BILINEAR))
@@ -93,10 +91,17 @@ def read_image(picture: Picture, at_least: tuple[int, int], either: bool = False
         raise UnreadableImage(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
+def read_within(picture: Picture, size: tuple[int, int]) -> Image.Image:
+    """Shrunk to lie within (height, width). Not by `thumbnail`, which can leave a strip no pixels."""
+    image = read_image(picture, size, either=True)
+    scale = min(1, size[0] / image.height, size[1] / image.width)
+    width, height = (max(1, round(scale * side)) for side in image.size)
+    return image.resize((width, height), Image.Resampling.BILINEAR)
+
+
 def jpeg_thumbnail(picture: Picture, size: tuple[int, int], quality: int) -> bytes:
     """Without the original's metadata."""
-    image, buffer = read_image(picture, size[::-1], either=True), io.BytesIO()
-    image.thumbnail(size)
+    image, buffer = read_within(picture, size[::-1]), io.BytesIO()
     image.info.clear()
     image.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
