@@ -81,7 +81,9 @@ class ConceptRetriever(Retriever):
         self._grammar_name = split.grammar
         self._grammar = GRAMMARS[split.grammar](Lexicon(names), _rivals(split, column, rng))
         torch.manual_seed(self.config.seed)
-        self._arrays, report = self.learn(pictures, labels[rows], held[rows])
+        arrays, report = self.learn(pictures, labels[rows], held[rows])
+        # As they will be stored: a product's rounding depends on the layout, and can reorder near ties.
+        self._arrays = {name: array.contiguous() for name, array in arrays.items()}
         self.take_up(self._arrays)
         return {"concepts": len(names), "rarer_concepts": passed_over, "sampled_images": len(items), **report}
 
