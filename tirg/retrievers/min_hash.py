@@ -1,6 +1,7 @@
 """Finds an image's near-duplicates through sketches of its visual words. It reads no text."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from tirg.types import Array, Features, Picture, Request, Split
 _FILE = "dictionary.safetensors"
 _THRESHOLDS = {"min-hash": 0.07, "sim-min-hash": 0.003, "psmh": 0.003}  # The best F1 on altered copies.
 _SAMPLE = 300  # Images that the words are learned from.
+_sketcher = lru_cache(maxsize=1)(Sketcher)  # Drawing its hash functions takes longer than a search.
 
 
 class MinHashRetriever(Retriever):
@@ -59,7 +61,7 @@ class MinHashRetriever(Retriever):
     def sketcher(self, method: str | None = None, sketches: int | None = None) -> Sketcher:
         settings = self.config.hashing
         side = settings.grid if (method or settings.method) == "psmh" else 1
-        return Sketcher(settings.words, sketches or settings.sketches, side, self.config.seed)
+        return _sketcher(settings.words, sketches or settings.sketches, side, self.config.seed)
 
     def threshold(self, method: str | None = None) -> float:
         settings = self.config.hashing
