@@ -2,6 +2,7 @@ import functools
 import logging
 import shutil
 import sys
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -10,12 +11,14 @@ from tests import fixtures
 from tirg.cli import main
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("HF_HUB_OFFLINE", "1")
-        yield
+def pytest_configure(config):
+    """No network and none of the user's caches. The hub's client reads these when it is imported."""
+    cache, patch = TemporaryDirectory(), pytest.MonkeyPatch()
+    for name in ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE"):
+        patch.setenv(name, cache.name)
+    patch.setenv("HF_HUB_OFFLINE", "1")
+    config.add_cleanup(cache.cleanup)
+    config.add_cleanup(patch.undo)
 
 
 @pytest.fixture(scope="session")
