@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from tirg.config import Config
+from tirg.config.loading import is_read_by
 from tirg.errors import TirgError
 
 
@@ -37,7 +38,8 @@ class Hardware(NamedTuple):
 def choose_hardware(config: Config) -> Hardware:
     device = _device(config.device)
     half = _has_bfloat16(device) if config.precision == "auto" else config.precision == "bfloat16"
-    return Hardware(device, torch.bfloat16 if half else torch.float32)
+    has_network = is_read_by("model", config.retriever)
+    return Hardware(device, torch.bfloat16 if half and has_network else torch.float32)
 
 
 @contextmanager

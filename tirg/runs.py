@@ -110,8 +110,10 @@ def open_run(folder: Path, overrides: Sequence[str] = ()) -> Run:
         raise TirgError(f"{folder} has not finished training. Repeat its command with --resume.")
     if any(override_key(override) == "output" for override in overrides):
         raise TirgError("output= is for `train`. A finished run keeps its results in its own folder.")
-    # A run that was trained on a GPU must open on a laptop.
-    config = load_config(folder / CONFIG, ["device=auto", "precision=auto", "data.workers=", *overrides])
+    # A run that was trained on a GPU must open on a laptop. Every device has float32, so that choice holds.
+    precision = "float32" if manifest.settings.get("precision") == "float32" else "auto"
+    portable = ["device=auto", f"precision={precision}", "data.workers="]
+    config = load_config(folder / CONFIG, [*portable, *overrides])
     _refuse_own_code(folder, config)
     free = free_after_training(manifest.settings, config)
     if changed := changes(manifest.settings, config, free | ON_RESUME):

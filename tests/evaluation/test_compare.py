@@ -34,6 +34,13 @@ def test_seeds_are_one_method_and_every_form_is_written(run, trained, train, cla
     assert trained.result.fingerprint in output
 
 
+def test_a_stored_result_of_another_precision_is_computed_again(trained, tmp_path):
+    run = shutil.copytree(trained.folder, tmp_path / "run")
+    tirg.compare([run], "precision=bfloat16")
+    (result,) = run.glob("results/*/result.json")
+    assert json.loads(result.read_text())["hardware"]["precision"] == "bfloat16"
+
+
 def test_a_stored_result_is_used_unless_a_query_setting_changed(classical, monkeypatch, tmp_path):
     run = shutil.copytree(classical("fisher-svm").folder, tmp_path / "run")
     product = tirg.compare([run]).methods["run"][0].positions
@@ -101,7 +108,8 @@ def test_a_sweep_does_not_pass_off_runs_of_other_data(fashion, own_fashion, tmp_
 
 
 def test_recall_subset_is_compared_where_every_ranking_has_it(train, tmp_path):
-    run = train(f"data.root={write_cirr(tmp_path / 'cirr')}", config="cirr.yaml")
+    small = "model.text_encoder=lstm", "model.frozen=false", "model.heads=true"
+    run = train(f"data.root={write_cirr(tmp_path / 'cirr')}", *small, config="cirr.yaml")
     (ours,) = tirg.compare([run]).figures
     assert {metric: ours[metric] for metric in run.result.metrics} == pytest.approx(run.result.metrics)
     assert "Recall_subset@1" in ours

@@ -120,7 +120,7 @@ def test_recall_is_the_same_for_any_batch_workers_and_order(trained, own_fashion
     )
     labels.write_text("\n".join(reversed(labels.read_text().splitlines())))
     monkeypatch.setattr("tirg.retrievers.neural.NeuralRetriever._batch_size", lambda _: 7)
-    again = tirg.evaluate(run, f"data.root={own_fashion}", "data.workers=2", "precision=float32")
+    again = tirg.evaluate(run, f"data.root={own_fashion}", "data.workers=2")
     assert (again.fingerprint, again.metrics) == (trained.result.fingerprint, trained.result.metrics)
 
 

@@ -116,7 +116,8 @@ def _entry(run: Run, benchmark: Benchmark, test: Loaded) -> Entry:
     run.require_untrained_on(test.split)
     folder = result_folder(run.folder, benchmark.protocol, test.split.fingerprint)
     kept = kept_summary(folder)
-    if kept.get("asked_with") == run.query_settings():
+    precision = kept.get("hardware", {}).get("precision")
+    if kept.get("asked_with") == run.query_settings() and run.config.precision in ("auto", precision):
         ranked = read_rankings(folder / RANKINGS, test.split, benchmark.keeps_source, may_be_short=True)
         return Entry(*ranked, run.training.seconds, kept["seconds"])
     log.info("Evaluating %s", run.folder)
