@@ -13,6 +13,7 @@ EMPTY = 2**63 - 1
 """The key of a block without features. It meets nothing."""
 _NEIGHBOURS = 12
 _MEETINGS_AT_ONCE = 2**21
+_SIEVE = 2**20 - 1
 
 
 class MinHash:
@@ -99,12 +100,16 @@ def between(queries: Array, gallery: Array) -> Iterator[Meetings]:
     asked, tables = queries.reshape(-1, 3), queries.shape[2]
     order = np.argsort(asked[:, 0], kind="stable")
     keys, starts, sizes = np.unique(asked[order, 0], return_index=True, return_counts=True)
+    sizes[keys == EMPTY] = 0
+    sieve = np.zeros(_SIEVE + 1, bool)  # It spares most of the gallery's keys a binary search.
+    sieve[keys[sizes > 0] & _SIEVE] = True
     each, done, step = gallery[0, ..., 0].size, 0, 16
     while done < len(gallery):
         entries = gallery[done : done + step].reshape(-1, 3)
-        buckets = np.searchsorted(keys, entries[:, 0]).clip(max=len(keys) - 1)
-        counts = sizes[buckets] * ((keys[buckets] == entries[:, 0]) & (entries[:, 0] != EMPTY))
-        first, second = order[ranges(starts[buckets], counts)], np.repeat(np.arange(len(entries)), counts)
+        (sieved,) = np.nonzero(sieve.take(entries[:, 0] & _SIEVE))
+        buckets = np.searchsorted(keys, entries[sieved, 0]).clip(max=len(keys) - 1)
+        counts = sizes[buckets] * (keys[buckets] == entries[sieved, 0])
+        first, second = order[ranges(starts[buckets], counts)], np.repeat(sieved, counts)
         yield Meetings(
             first // tables, (second + done * each) // tables, _distances(asked[first], entries[second])
         )
