@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tirg.progress import in_chunks
 from tirg.types import Array
 
 _MOST_BYTES = 4 * 10**9
 _FORGET = "DELETE FROM features WHERE rowid <= (SELECT max(rowid) FROM features) - ?"  # The oldest first.
-_CHUNK = 1024
 
 
 def cache_folder() -> Path:
@@ -45,8 +45,7 @@ def cached_features(
         for number, key in enumerate(keys):
             for (row,) in store.execute("SELECT row FROM features WHERE key = ?", [key]):
                 rows[number], missing[number] = np.frombuffer(row, "<f4"), False
-    numbers = np.flatnonzero(missing).tolist()
-    for chunk in (numbers[start : start + _CHUNK] for start in range(0, len(numbers), _CHUNK)):
+    for chunk in map(list, in_chunks("Caching", np.flatnonzero(missing).tolist(), "features")):
         rows[chunk] = compute(chunk)
         named = [(keys[number], rows[number].tobytes()) for number in chunk if keys[number]]
         with suppress(OSError, sqlite3.Error), closing(_open()) as store, store:

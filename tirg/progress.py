@@ -32,8 +32,8 @@ def training_bar(spent: float) -> "tqdm[Any]":
     )
 
 
-def in_chunks(doing: str, images: Sequence[T]) -> Iterator[Sequence[T]]:
-    with progress_bar(doing, len(images)) as bar:
-        for start in range(0, len(images), CHUNK):
-            yield (chunk := images[start : start + CHUNK])
+def in_chunks(doing: str, items: Sequence[T], unit: str = "images") -> Iterator[Sequence[T]]:
+    with progress_bar(doing, len(items), unit) as bar:
+        for start in range(0, len(items), CHUNK):
+            yield (chunk := items[start : start + CHUNK])
             bar.update(len(chunk))
