@@ -5,6 +5,7 @@ overrides: train.steps=300
 seeds: [0, 1, 2]
 methods:
   tirg: model.composer=tirg
+  tirg-conv: model.composer=tirg-conv
   image-only: model.composer=image-only
   text-only: model.composer=text-only
   concat: model.composer=concat
