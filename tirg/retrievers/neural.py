@@ -105,6 +105,8 @@ class NeuralRetriever(Retriever):
         return encoded
 
     def score(self, queries: Features, gallery: Features) -> Tensor:
+        if len(queries) == 1:  # A search. On AMD's processors torch takes twice as long over it.
+            return torch.from_numpy(np.vecdot(gallery, queries))[None]
         return torch.from_numpy(queries) @ torch.from_numpy(gallery).T
 
     @torch.inference_mode()
