@@ -3,7 +3,8 @@
     python benchmarks/fisher_speed.py PHOTOS --vlfeat PYTHON
 
 All use one model and the same settings: dense RootSIFT with cells 6 pixels wide and apart, 5 scales,
-PCA to 80, 256 Gaussians. PYTHON has cyvlfeat and pillow; this one needs opencv-python and scikit-image.
+PCA to 80, 256 Gaussians. PHOTOS are at most 500 px, as VOC's are.
+PYTHON has cyvlfeat and pillow; this one needs opencv-python and scikit-image.
 """
 
 import argparse

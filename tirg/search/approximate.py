@@ -17,7 +17,7 @@ from tirg.types import Array, Features
 log = logging.getLogger(__name__)
 
 EXACT_UP_TO = sys.maxsize if sys.platform == "darwin" else 150_000
-"""Images. Up to here an exact search costs no more than encoding the query at 224 px does."""
+"""Images. Up to here an exact search of 512-d vectors costs about what encoding the query at 224 px does."""
 _RECALL, _AT = 0.97, 10  # Above the promised 0.95, since it is measured on a sample of queries.
 _CHUNK = 50_000
 _FILE = "approximate.faiss"
