@@ -33,8 +33,7 @@ def test_zero_shot_is_the_pairs_own_similarity_and_outlives_the_download(kind, f
         == 0
     )
     shutil.rmtree(hub)
-    indexed = tirg.index(tmp_path / "run", fashion / "women/test", tmp_path / "index", *COMMON[1:])
-    index = tirg.Index(indexed, *COMMON[1:])
+    index = tirg.Index(tirg.index(tmp_path / "run", fashion / "women/test", tmp_path / "index"), *COMMON[1:])
     hits = index.search(text="Red disc", k=4)
 
     pixels = np.stack(
