@@ -85,7 +85,7 @@ def test_within_gives_a_jpeg_the_size_of_its_png(size, tmp_path):
 def test_a_shrunk_strip_keeps_a_pixel(size, shrunk):
     strip = Image.new("RGB", size).copy
     assert Frame((40, 30), "within").pixels(strip).shape == (*shrunk[::-1], 3)
-    assert Image.open(io.BytesIO(jpeg_thumbnail(strip, (30, 40), 80))).size == shrunk
+    assert Image.open(io.BytesIO(jpeg_thumbnail(strip, (40, 30), 80))).size == shrunk
 
 
 def test_a_query_with_no_valid_target_is_a_miss_and_is_counted(classes, tmp_path):

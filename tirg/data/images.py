@@ -100,8 +100,8 @@ def read_within(picture: Picture, size: tuple[int, int]) -> Image.Image:
 
 
 def jpeg_thumbnail(picture: Picture, size: tuple[int, int], quality: int) -> bytes:
-    """Without the original's metadata."""
-    image, buffer = read_within(picture, size[::-1]), io.BytesIO()
+    """Within (height, width), and without the original's metadata."""
+    image, buffer = read_within(picture, size), io.BytesIO()
     image.info.clear()
     image.save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
