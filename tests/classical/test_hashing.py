@@ -44,7 +44,7 @@ def test_hash_tables_give_the_collisions_that_all_pairs_would():
 
     assert counted(between(sketches, sketches)) == expected
     assert (
-        counted(within(sketches))
+        counted(within(np.moveaxis(sketches, 2, 0)))
         == {key: n for key, n in expected.items() if key[0] // 4 < key[1] // 4}
         != {}
     )
@@ -52,7 +52,7 @@ def test_hash_tables_give_the_collisions_that_all_pairs_would():
 
 def test_collisions_grow_linearly_when_every_image_is_alike():
     sketches = np.zeros((3000, 1, 2, 3), np.int64)
-    assert 2 * 2999 <= sum(len(part.first) for part in within(sketches)) <= 2 * 12 * 3000
+    assert 2 * 2999 <= sum(len(part.first) for part in within(np.moveaxis(sketches, 2, 0))) <= 2 * 12 * 3000
 
 
 def test_neighbours_that_match_one_block_are_merged():
@@ -60,7 +60,7 @@ def test_neighbours_that_match_one_block_are_merged():
     weak = Matches(
         np.array([0, 1, 2, 3, 7, 8]), np.array([9, 9, 13, 13, 17, 17]), np.array([2, 2, 2, 2, 0.9, 2.5])
     )
-    assert matching_blocks([weak], 3, low=1, high=3).first.tolist() == [0, 1]
+    assert matching_blocks(weak, 3, low=1, high=3).first.tolist() == [0, 1]
 
 
 def test_the_blocks_that_match_most_often_locate_the_object():

@@ -101,3 +101,14 @@ def test_an_index_refuses_the_same_words_under_other_settings(classical, fashion
     other = tirg.train("fashion200k", *keys, f"data.root={fashion}", f"output={tmp_path / 'other'}")
     with pytest.raises(tirg.TirgError, match="another model"):
         tirg.index(other, fashion / "women/test", index)
+
+
+@pytest.mark.parametrize("verify", ["true", "false"])
+def test_shards_on_disk_give_the_pairs_that_memory_gives(photos, monkeypatch, verify):
+    settings = f"hashing.verify={verify}", "hashing.threshold=0.0005"
+    whole = tirg.duplicates(photos, *settings).pairs
+    monkeypatch.setattr("tirg.storage.spill._IN_MEMORY", 1)
+    monkeypatch.setattr("tirg.retrievers.near_duplicates._SKETCHES_PER_SHARD", 3000)
+    monkeypatch.setattr("tirg.classical.hashing.sketches._CHUNK_COLLISIONS", 500)
+    monkeypatch.setattr("tirg.runtime.progress.CHUNK", 4)
+    assert tirg.duplicates(photos, *settings).pairs == whole != []

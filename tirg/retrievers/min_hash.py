@@ -10,7 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tirg.classical.hashing.matching import Matches, image_pairs, matching_blocks, score_collisions
+from tirg.classical.hashing.matching import (
+    Matches,
+    concatenate,
+    image_pairs,
+    matching_blocks,
+    score_collisions,
+    sharded,
+)
 from tirg.classical.hashing.sketches import EMPTY, Collisions, Sketcher, between
 from tirg.classical.hashing.vocabulary import LocalFeatures, VisualVocabulary, describe
 from tirg.classical.options import MinHashOptions
@@ -71,13 +78,14 @@ class MinHashRetriever(Retriever):
         return _THRESHOLDS[method or settings.method] if settings.threshold is None else settings.threshold
 
     def blocks(
-        self, collisions: Iterable[Collisions], sketcher: Sketcher, method: str | None = None
-    ) -> Matches:
-        """The pairs of blocks that match. Without a partition, an image is one block."""
+        self, collisions: Iterable[Collisions], sketcher: Sketcher, method: str | None = None, shards: int = 1
+    ) -> Iterator[Matches]:
+        """The pairs of blocks that match, a shard at a time. Without a partition, an image is one block."""
         settings = self.config.hashing
         parts = (score_collisions(part, (method or settings.method) != "min-hash") for part in collisions)
         low, high = settings.t2 * sketcher.tables, settings.t1 * sketcher.tables
-        return matching_blocks(parts, sketcher.side, low, high)
+        for matches in sharded(parts, sketcher.side, shards) if shards > 1 else [concatenate(parts)]:
+            yield matching_blocks(matches, sketcher.side, low, high)
 
     def encode(self, inputs: Sequence[ImageSource], requests: Sequence[Request] = ()) -> Encoded:
         sketcher = self.sketcher()
@@ -95,7 +103,8 @@ class MinHashRetriever(Retriever):
         distinct, rows = np.unique([number[query.tobytes()] for query in queries], return_inverse=True)
         sketcher, scores = self.sketcher(), np.zeros((len(distinct), len(gallery)), np.float32)
         for collisions in between(queries[distinct], gallery):
-            first, second, values = image_pairs(self.blocks([collisions], sketcher), sketcher.side)
+            (blocks,) = self.blocks([collisions], sketcher)
+            first, second, values = image_pairs(blocks, sketcher.side)
             scores[first, second] = values / gallery[0, ..., 0].size
         return scores[rows]
 

@@ -1,16 +1,16 @@
 """Scores pairs of images from their sketch collisions, and localises their common region."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from tirg.classical.hashing.sketches import Collisions
+from tirg.storage.spill import Spill
 from tirg.types import Array
 
 _MAX_HAMMING, _SIGMA = 20, 12.0  # Of 64 bits. Unrelated features of one visual word differ in about 24.
 _VOTING_ROUNDS = 2
-_SHARDS = 8
 
 
 class Matches(NamedTuple):
@@ -45,22 +45,24 @@ def score_collisions(collisions: Collisions, by_similarity: bool) -> Matches:
     return matches._replace(scores=np.exp(-((matches.scores / _SIGMA) ** 2)))
 
 
-def matching_blocks(parts: Iterable[Matches], side: int, low: float, high: float) -> Matches:
+def matching_blocks(matches: Matches, side: int, low: float, high: float) -> Matches:
     """Merge neighbours whose scores with one block reach `low` (T2); keep sums that reach `high` (T1)."""
-    # Merging stays within a pair of images, so sharding by image bounds the memory.
-    shards: list[list[Matches]] = [[] for _ in range(_SHARDS)]
-    for part in parts:
-        numbers = part.first // side**2 % _SHARDS
-        for number, shard in enumerate(shards):
-            shard.append(part.keep(numbers == number))
-    done = []
-    while shards:
-        blocks = _sum_by_pair(*_concatenate(shards.pop()))
-        done.append(blocks if side == 1 else _merge_neighbours(blocks.keep(blocks.scores >= low), side, high))
-    return _concatenate(done)
+    blocks = _sum_by_pair(*matches)
+    return blocks if side == 1 else _merge_neighbours(blocks.keep(blocks.scores >= low), side, high)
 
 
-def _concatenate(parts: list[Matches]) -> Matches:
+def sharded(parts: Iterable[Matches], side: int, shards: int) -> Iterator[Matches]:
+    """The same matches, regrouped on disk so that all those of a pair of images are in one shard."""
+    with Spill[Matches]() as spill:
+        for part in parts:
+            numbers = part.first // side**2 % shards
+            ends = np.bincount(numbers, minlength=shards).cumsum()
+            for shard, rows in enumerate(np.split(np.argsort(numbers, kind="stable"), ends[:-1])):
+                spill.append(shard, part.keep(rows))
+        yield from (concatenate(spill[shard]) for shard in range(shards))
+
+
+def concatenate(parts: Iterable[Matches]) -> Matches:
     return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -1,6 +1,6 @@
 """min-Hash sketches, and their collisions in hash tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -76,22 +76,23 @@ class Collisions(NamedTuple):
     """The larger of the two Hamming distances between the hashed features, out of 64."""
 
 
-def within(sketches: Array) -> Iterator[Collisions]:
-    """The collisions among sketches (images, blocks, tables, 3), one table at a time.
+def within(tables: Iterable[Array]) -> Iterator[Collisions]:
+    """The collisions in each hash table, which is (images, blocks, 3), a bounded number at a time.
 
     A bucket is sorted by signature, and a sketch is paired only with the next few. This keeps the work
     linear when thousands of images look alike, and a large group of copies stays connected.
     """
-    for table in range(sketches.shape[2]):
-        entries = sketches[:, :, table].reshape(-1, 3)
+    for table in tables:
+        entries, blocks = table.reshape(-1, 3), table.shape[1]
         (filled,) = np.nonzero(entries[:, 0] != EMPTY)
         order = filled[np.lexsort(entries[filled, :2].T[::-1])]
-        keys, after = entries[order, 0], np.arange(1, len(order) + 1)
-        counts = np.minimum(np.searchsorted(keys, keys, "right") - after, _NEIGHBOURS)
-        first, second = np.sort([np.repeat(order, counts), order[ranges(after, counts)]], 0)
-        across_images = first // sketches.shape[1] != second // sketches.shape[1]
-        first, second = first[across_images], second[across_images]
-        yield Collisions(first, second, _distances(entries[first], entries[second]))
+        keys = entries[order, 0]
+        for at in np.array_split(np.arange(len(order)), 1 + len(order) * _NEIGHBOURS // _CHUNK_COLLISIONS):
+            counts = np.minimum(np.searchsorted(keys, keys[at], "right") - at - 1, _NEIGHBOURS)
+            first, second = np.sort([np.repeat(order[at], counts), order[ranges(at + 1, counts)]], 0)
+            across_images = first // blocks != second // blocks
+            first, second = first[across_images], second[across_images]
+            yield Collisions(first, second, _distances(entries[first], entries[second]))
 
 
 def between(queries: Array, gallery: Array) -> Iterator[Collisions]:

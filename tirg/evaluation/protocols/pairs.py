@@ -33,7 +33,8 @@ def evaluate(retriever: MinHashRetriever, benchmark: Benchmark, split: Split) ->
         name, started = f"{method}, {count} sketches", time.perf_counter()
         sketcher = retriever.sketcher(method, count)
         sketches = np.stack([sketcher(image) for image in points])
-        pairs = image_pairs(retriever.blocks(within(sketches), sketcher, method), sketcher.side)
+        (blocks,) = retriever.blocks(within(np.moveaxis(sketches, 2, 0)), sketcher, method)
+        pairs = image_pairs(blocks, sketcher.side)
         seconds[name] = time.perf_counter() - started
         pairs = pairs.keep(np.lexsort((ties[pairs.first] ^ ties[pairs.second], -pairs.scores)))
         correct = labels[pairs.first] == labels[pairs.second]
