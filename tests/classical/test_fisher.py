@@ -10,7 +10,10 @@ from tirg.classical.descriptors import Descriptors
 from tirg.classical.fisher import Mixture, fit_codebook
 
 
-def test_the_fisher_vector_is_the_scaled_gradient_of_the_log_likelihood():
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-5), (False, 1e-3)])
+def test_the_fisher_vector_is_the_scaled_gradient_of_the_log_likelihood(exact, tolerance, monkeypatch):
+    if exact:
+        monkeypatch.setattr("tirg.classical.fisher._MIN_POSTERIOR", 1e-30)
     torch.manual_seed(0)
     points, weights = torch.randn(40, 3).double(), torch.rand(4).double().softmax(0)
     free, means, deviations = (
@@ -28,7 +31,9 @@ def test_the_fisher_vector_is_the_scaled_gradient_of_the_log_likelihood():
     padded = torch.cat([points, torch.full((5, 3), 9.0)])[None]
     (gradient,) = mixture.gradients(mixture.statistics(padded, (torch.arange(45) < 40)[None]))
 
-    torch.testing.assert_close(gradient, torch.cat([part.flatten() for part in expected]), atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        gradient, torch.cat([part.flatten() for part in expected]), atol=tolerance, rtol=0
+    )
 
 
 def test_a_pyramid_holds_the_whole_image_and_each_band():

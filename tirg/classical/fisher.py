@@ -1,5 +1,6 @@
 """Fisher vectors (Perronnin and Dance 2007), normalised as in Perronnin, Sánchez and Mensink 2010."""
 
+import math
 import warnings
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from torch.nn import functional as F
 from tirg.classical.descriptors import Descriptors
 
 _BANDS = 3
-_MIN_POSTERIOR = 1e-6  # Smaller posteriors lead to denormal numbers, which slow a matrix product tenfold.
+_MIN_POSTERIOR = 1e-4  # As a fraction of a point's largest, which leaves only a few Gaussians.
 _XY_SCALE = 8.0  # Weights x and y about like a leading component in the k-means that initialises EM.
 
 
@@ -27,7 +28,19 @@ class Mixture(NamedTuple):
         constant = self.weights.log() - (self.deviations.log() + self.means**2 * precisions / 2).sum(1)
         powers = torch.cat([torch.ones_like(points[..., :1]), points, points.square()], 2)
         logits = powers @ torch.cat([constant[:, None], self.means * precisions, -precisions / 2], 1).T
-        return torch.threshold_(logits.softmax(2), _MIN_POSTERIOR, 0).mT @ powers.mul_(mask[..., None])
+        images, count, gaussians = logits.shape
+        logits -= logits.amax(2, keepdim=True).masked_fill_(~mask[..., None], torch.inf)
+        rows, columns = (logits.flatten(0, 1) > math.log(_MIN_POSTERIOR)).nonzero(as_tuple=True)
+        likelihoods = logits.flatten().take(rows * gaussians + columns).exp_()
+        totals = likelihoods.new_zeros(images * count).index_add_(0, rows, likelihoods)
+        # The sums are sparse: each Gaussian of each image is a bag of the few points that it explains.
+        bags, order = (rows // max(1, count) * gaussians + columns).int().sort(stable=True)
+        starts = torch.searchsorted(bags, torch.arange(images * gaussians, device=bags.device))
+        posteriors = (likelihoods / totals.take(rows)).take(order)
+        sums = F.embedding_bag(
+            rows.take(order), powers.flatten(0, 1), starts, mode="sum", per_sample_weights=posteriors
+        )
+        return sums.unflatten(0, (images, gaussians))
 
     def gradients(self, statistics: Tensor) -> Tensor:
         """The Fisher-normalised gradient of the mean log-likelihood: K − 1 weights, means, deviations."""
