@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tirg.core.errors import TirgError
 from tirg.language.reader import Lexicon
 from tirg.models.composers import Composer
+from tirg.models.convolution import use_small_map_convs
 from tirg.models.encoders.image import ImageEncoder, Size
 from tirg.models.encoders.text import Lstm, TextEncoder
 from tirg.models.encoders.vocabulary import Vocabulary
@@ -39,6 +40,7 @@ class Network(nn.Module):
         composer = kind(self.image.channels if kind.takes_map else dim, sizes)
         width = self.image.width
         self.composer: Composer = KeepIdentity(composer, width) if dim < width else composer
+        use_small_map_convs(self)
         if stored:
             file = stored / WEIGHTS
             try:

@@ -15,6 +15,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from tirg.core.errors import TirgError, suggest
+from tirg.models.convolution import SmallMapConv
 from tirg.models.encoders.hub import cached_if_unreachable
 from tirg.models.encoders.image import ImageEncoder, Size
 from tirg.models.options import ImageEncoderOptions
@@ -45,6 +46,8 @@ def _encoder(
 
 class ResNetEncoder(ImageEncoder):
     """A ResNet can be resized, skip its first stage's backward pass, and fold its batch norms."""
+
+    takes_any_size = True
 
     def __init__(self, name: str, config: ImageEncoderOptions, weights: str) -> None:
         given = {"channels": config.widths, "layers": config.depths}
@@ -77,7 +80,9 @@ class ResNetEncoder(ImageEncoder):
         for module in list(self.eval().backbone.modules()):
             # In a ResNet, a norm that is declared straight after a convolution also runs straight after it.
             for (name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
-                if type(conv) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d | nn.SyncBatchNorm):
+                if type(conv) in (nn.Conv2d, SmallMapConv) and isinstance(
+                    norm, nn.BatchNorm2d | nn.SyncBatchNorm
+                ):
                     setattr(module, name, fuse_conv_bn_eval(conv, norm))
                     setattr(module, norm_name, nn.Identity())
         super().optimise(dtype)
