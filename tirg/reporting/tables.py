@@ -4,7 +4,6 @@ tabulate leaves `|` and `<` unescaped in Markdown and `[` in LaTeX (benchmarks/l
 """
 
 import csv
-import html
 import io
 import re
 from collections.abc import Sequence
@@ -62,13 +61,6 @@ class Table(NamedTuple):
         for line in self._lines():
             csv.writer(buffer).writerow(re.sub(r"^(?!-?[\d.]+$)(?= *[-=+@])", "'", cell) for cell in line)
         return buffer.getvalue()
-
-    def html(self) -> str:
-        styles, rows = [' class="number"' * numeric for numeric in self._numeric()], ""
-        for number, line in enumerate(self._lines()):
-            tag, cells = "td" if number else "th", zip(styles, map(html.escape, line), strict=True)
-            rows += "<tr>" + "".join(f"<{tag}{style}>{cell}</{tag}>" for style, cell in cells) + "</tr>"
-        return f"<table>{rows}</table>"
 
     def _lines(self) -> list[list[str]]:
         return [list(map(printable, line)) for line in (self.header, *self.rows)]

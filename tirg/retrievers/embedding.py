@@ -73,9 +73,12 @@ class EmbeddingRetriever(Retriever):
     def encode_query(self, image: ImageSource | None, text: str) -> Features:
         if image is not None or self.needs_image:
             return super().encode_query(image, text)
-        if not (text := self.read(text).text):
+        return self.encode_texts_alone([text])
+
+    def encode_texts_alone(self, texts: Sequence[str]) -> Features:
+        if not all(understood := [self.read(text).text for text in texts]):
             raise TirgError("The text asks for nothing that the model knows. Reword it, or add an image.")
-        return self._compose_alone([text])
+        return self.text_features(understood)
 
     def text_features(self, texts: Sequence[str]) -> Array:
         """The unit vector of each text as a query without an image."""
