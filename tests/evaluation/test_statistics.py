@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp, ttest_ind, ttest_rel
 
-from tirg.evaluation.statistics import ClusteredQueries, holm
+from tirg.evaluation.statistics import ClusteredQueries, step_down
 
 
 def correlated_hits(rng, trials, sources, each):
@@ -72,5 +72,17 @@ def test_comparing_equal_methods_with_the_best_keeps_the_false_positive_rate():
     assert 0.01 < np.mean(alarms) < 0.07
 
 
-def test_holm():
-    assert holm(np.array([0.04, 0.01, 0.03, 0.6])) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+def test_each_step_is_corrected_for_the_pairs_that_are_left():
+    assert step_down(np.array([0.02, 0.001, 0.015, 0.6])) == pytest.approx([0.09, 0.01, 0.09, 0.6])
+
+
+def test_poor_methods_neither_hide_a_real_gap_nor_tell_equal_methods_apart():
+    rng, queries = np.random.default_rng(0), ClusteredQueries(np.arange(400), np.ones(400))
+
+    def p_values(*recalls):
+        rates = np.array(recalls)[:, None] + 0.03 * rng.standard_normal((len(recalls), 3))
+        return queries.against_best(1.0 * (rng.random((*rates.shape, 400)) < rates[..., None]))
+
+    trials = np.array([p_values(0.7, 0.7, 0.7, 0.45, *[0.1] * 8) for _ in range(200)]) < 0.05
+    assert trials[:, :3].any(1).mean() <= 0.06
+    assert trials[:, 3].mean() > 0.8

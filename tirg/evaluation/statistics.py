@@ -5,7 +5,6 @@ values of one run, so errors are clustered both ways (Cameron, Gelbach and Mille
 """
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -59,14 +58,12 @@ class ClusteredQueries:
         return self._estimate(a.mean(0) - b.mean(0), [a, b])
 
     def against_best(self, methods: Sequence[Array]) -> Array:
-        """Each method's p-value against the best one, and NaN for that one.
-
-        The best method is selected from the same data, so Holm's correction covers all pairs.
-        """
-        p, pairs = np.full((len(methods),) * 2, np.nan), np.triu_indices(len(methods), 1)
-        tests = [self.difference(a, b).p_value() for a, b in combinations(methods, 2)]
-        p[pairs] = p.T[pairs] = holm(np.array(tests))
-        return np.asarray(p[np.argmax([self.mean(values).mean() for values in methods])])
+        """Each method's p-value against the best one, and NaN for that one."""
+        best = int(np.argmax([self.mean(values).mean() for values in methods]))
+        tests = [
+            self.difference(methods[best], other).p_value() for n, other in enumerate(methods) if n != best
+        ]
+        return np.insert(step_down(np.array(tests)), best, np.nan)
 
     def _estimate(self, per_query: Array, methods: list[Array]) -> Estimate:
         mean, sources = float(self.mean(per_query)), len(self._source_weights)
@@ -92,7 +89,12 @@ class ClusteredQueries:
         return sum(map(self._variance, values - values.mean(0))) / (len(values) * (len(values) - 1))
 
 
-def holm(p: Array) -> Array:
-    order = np.argsort(p)
-    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+def step_down(p: Array) -> Array:
+    """Holm's procedure for tests against a best method that was selected from the same data.
+
+    Each step is corrected for all pairs of the methods that are left, as in a model confidence set (Hansen,
+    Lunde and Nason 2011). So the methods that are clearly worse do not blunt the tests of the others.
+    """
+    order, left = np.argsort(p), np.arange(len(p), 0, -1)
+    adjusted = np.maximum.accumulate(p[order] * left * (left + 1) / 2).clip(max=1)
     return np.asarray(adjusted[np.argsort(order)])
