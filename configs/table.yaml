@@ -28,7 +28,6 @@ loss:
   candidates: captions  # Captions are the classes of the softmax, so no target image is encoded.
   k: all
   query_softness: 2.5  # The temperature of the query logits.
-  levelling: 0.1  # The weight of the log-partition variance penalty.
 train:
   minutes: 10
   batch: 32
@@ -39,4 +38,5 @@ train:
   backbone_lr: 0.12
   embedding_lr: 7
   frozen_steps: 400
+  half_size_steps: 2000  # Images of 192 px or more begin at half size.
   rehearsed_steps: 600  # Each of the first 600 steps is followed by composer-only replay steps.

@@ -136,7 +136,7 @@ def test_the_last_budget_replaces_those_before_it():
         ("fashion200k", ["model.composer=concat", "model.mix=[1,2]"], "belongs to retriever=dual-encoder or"),
         ("fashion200k", ["loss.targets_anchor=true"], "belongs to loss.candidates=images"),
         ("fashion200k", ["train.text_lr=0.1"], "needs a pretrained model.text_encoder"),
-        ("fashion200k-paper", ["loss.levelling=0.1"], "belongs to loss.candidates=captions"),
+        ("fashion200k-paper", ["loss.query_softness=2"], "belongs to loss.candidates=captions"),
         ("cirr", ["train.flip=true"], "needs model.frozen=false"),
         ("cirr", ["model.dim=64"], "needs model.heads=true"),
         ("css", ["train.steps=0", "train.batch=8"], "needs train.steps above 0"),

@@ -19,7 +19,7 @@ from tirg.training.step import TrainingModel
 REAL = os.environ.get("TIRG_TEST_DEVICE")
 DEVICE = hardware.choose_device(REAL) if REAL else stand_in.install()
 ON_DEVICE = "device=auto", "data.workers=2"
-SGD = "train.optimizer=sgd", "train.schedule=constant", "train.rehearsed_steps=0"
+SGD = "train.optimizer=sgd", "train.schedule=constant"
 SAMPLED = "loss.max_captions=2", "train.batch=2"  # As in Fashion200k, a step scores only some captions.
 stand_in_only = pytest.mark.skipif(bool(REAL), reason="It tests the stand-in.")
 
@@ -101,7 +101,7 @@ def test_a_loss_that_is_read_late_names_its_own_step(train, monkeypatch):
     loss = TrainingModel.loss
     monkeypatch.setattr(TrainingModel, "loss", lambda model, batch: loss(model, batch) / (batch.step != 1))
     with pytest.raises(tirg.TirgError, match="The loss is inf at step 2"):
-        train(*ON_DEVICE, "train.rehearsed_steps=0")
+        train(*ON_DEVICE)
 
 
 def test_a_checkpoint_waits_once_and_resumes_on_the_cpu(train, syncs, monkeypatch):

@@ -18,25 +18,22 @@ def in_batch(queries, targets, labels):
 
 
 def slow_caption_losses(captions, batch, temperature):
-    """The sources' cross-entropy, the variance of their log-partition function, and the queries'."""
+    """The sources' cross-entropy, and the queries'."""
     vocabulary = sorted({word for caption in COUNTS for word in caption.split()})
     sums = [sum(captions.words[1 + vocabulary.index(word)] for word in caption.split()) for caption in COUNTS]
 
     def classify(vectors, labels, scale):
-        losses, partitions = [], []
+        losses = []
         for vector, label in zip(vectors, labels, strict=True):
             cosines = [vector @ proxy / vector.norm() / proxy.norm() for proxy in sums]
             masses = [n * (scale * cosine).exp() for n, cosine in zip(COUNTS.values(), cosines, strict=True)]
             losses.append(-(masses[label] / sum(masses)).log())
-            partitions.append(sum(masses).log())
-        return sum(losses) / len(losses), partitions
+        return sum(losses) / len(losses)
 
-    of_sources, partitions = classify(batch.sources, batch.source_labels, captions.scale**2)
-    mean = sum(partitions) / len(partitions)
-    variance = sum((partition - mean) ** 2 for partition in partitions) / (len(partitions) - 1)
+    of_sources = classify(batch.sources, batch.source_labels, captions.scale**2)
     # Only the images train the scale.
-    of_queries, _ = classify(batch.queries, batch.target_labels, captions.scale.item() ** 2 / temperature)
-    return of_sources, variance, of_queries
+    of_queries = classify(batch.queries, batch.target_labels, captions.scale.item() ** 2 / temperature)
+    return of_sources, of_queries
 
 
 @pytest.fixture
@@ -48,12 +45,11 @@ def batch():
     return Embeddings(queries, targets, torch.tensor([1, 2, 0, 3, 3, 1]), sources, torch.tensor([0, 2, 2]))
 
 
-@pytest.mark.parametrize(("temperature", "penalty"), [(1, 0), (2.5, 0.1), (0.5, 3)])
-def test_the_caption_objective_and_its_gradients_match_a_plain_loop(batch, temperature, penalty):
-    keys = f"loss.query_softness={temperature}", f"loss.levelling={penalty}"
-    captions = objective("fashion200k.yaml", *keys).double()
-    of_sources, variance, of_queries = slow_caption_losses(captions, batch, temperature)
-    loss, expected = captions(batch), of_sources + penalty * variance + of_queries
+@pytest.mark.parametrize("temperature", [1, 2.5, 0.5])
+def test_the_caption_objective_and_its_gradients_match_a_plain_loop(batch, temperature):
+    captions = objective("fashion200k.yaml", f"loss.query_softness={temperature}").double()
+    of_sources, of_queries = slow_caption_losses(captions, batch, temperature)
+    loss, expected = captions(batch), of_sources + of_queries
     inputs = batch.queries, batch.sources, captions.words, captions.scale
     torch.testing.assert_close(loss, expected)
     gradients = (torch.autograd.grad(value, inputs) for value in (loss, expected))
@@ -63,18 +59,10 @@ def test_the_caption_objective_and_its_gradients_match_a_plain_loop(batch, tempe
 def test_a_replay_step_has_the_queries_loss_and_leaves_the_proxies_alone(batch):
     captions = objective("fashion200k.yaml", "loss.query_softness=2").double()
     loss = captions.replay_loss(batch.queries, batch.target_labels)
-    torch.testing.assert_close(loss, slow_caption_losses(captions, batch, 2)[2])
+    torch.testing.assert_close(loss, slow_caption_losses(captions, batch, 2)[1])
     loss.backward()
     assert batch.queries.grad.any()
     assert all(weight.grad is None for weight in captions.parameters())
-
-
-def test_both_is_the_sum_of_the_two_objectives(batch):
-    losses = []
-    for name in ("both", "captions", "images"):
-        torch.manual_seed(0)
-        losses.append(objective("fashion200k.yaml", f"loss.candidates={name}").double()(batch))
-    torch.testing.assert_close(losses[0], losses[1] + losses[2])
 
 
 def test_sampled_captions_keep_the_positives_and_estimate_the_whole():

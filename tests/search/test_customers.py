@@ -100,7 +100,7 @@ def test_a_synonym_must_name_both_words():
 @pytest.mark.parametrize(
     "overrides",
     [
-        "model.composer=tirg-conv loss.candidates=both",
+        "model.composer=tirg-conv",
         "model.composer=show-and-tell loss.k=3 loss.max_captions=4",
         "model.composer=image-only",
         "model.composer=tests.search.test_customers:Added loss.candidates=images train.recolour=0.5",

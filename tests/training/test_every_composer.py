@@ -52,7 +52,7 @@ def test_every_composer_learns_to_change_the_colour_and_keep_the_shape(name):
 
 @pytest.mark.parametrize("name", ["tirg", "film", "relationship", "artemis"])
 def test_replay_steps_train_the_composer_and_leave_the_image_encoder_alone(name, train):
-    recipe = f"model.composer={name}", "train.steps=1", "eval.after_training=false"
+    recipe = f"model.composer={name}", "train.steps=1", "train.head_updates=0", "eval.after_training=false"
     plain, replayed = (train(*recipe, f"train.rehearsed_steps={n}", name=str(n)) for n in (0, 1))
     assert {weight.partition(".")[0] for weight in changed(plain, replayed)} == {"composer", "text"}
 
@@ -64,20 +64,20 @@ def test_replay_steps_train_the_composer_and_leave_the_image_encoder_alone(name,
         (["model.composer=film", "model.frozen=true", "model.grid=2"], (9, True)),
         (["model.composer=film", "train.replay_maps=false"], (3, True)),
         (["model.composer=image-only"], (3, False)),
-        (["model.composer=artemis", "loss.candidates=both"], (9, True)),
+        (["model.composer=artemis", "train.head_updates=8"], (14, True)),
     ],
 )
 def test_a_run_records_the_training_that_it_got(overrides, expected, train, monkeypatch):
     made, step = [], torch.optim.AdamW.step
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda optimizer: made.append(step(optimizer)))
-    record = train("train.rehearsed_steps=2", *overrides).result.record["training"]
+    record = train("train.rehearsed_steps=2", "train.head_updates=0", *overrides).result.record["training"]
     assert (record["updates"], record["can_replay"]) == expected
     assert record["updates"] == len(made)
 
 
 @pytest.mark.parametrize("key", ["loss.reconstruction", "loss.symmetry"])
 def test_a_composers_own_losses_reach_training(key, train):
-    recipe = "model.composer=compose-ae", "loss.candidates=both", "train.steps=1", "train.optimizer=sgd"
+    recipe = "model.composer=compose-ae", "loss.candidates=images", "train.steps=1", "train.optimizer=sgd"
     assert "image.head.weight" in changed(train(*recipe), train(*recipe, f"{key}=0", name="without"))
 
 

@@ -30,7 +30,7 @@ def test_workers_change_no_weight_start_once_and_need_no_shared_memory(train, mo
     run = train(*recipe, "data.workers=2")
     assert weights(run) == weights(alone)
     assert (run.result.positions == alone.result.positions).all()
-    assert len(forks) == 4  # Two decode, and two sample.
+    assert len(forks) == 6  # Two decode, two sample the steps, and two the refit.
 
 
 def test_float16_resumes_exactly_with_its_loss_scale(train, monkeypatch):
@@ -51,7 +51,7 @@ def test_float16_resumes_exactly_with_its_loss_scale(train, monkeypatch):
 
 
 def test_the_shards_of_a_step_make_up_the_whole(fashion, monkeypatch):
-    config = load_config("fashion200k.yaml", [f"data.root={fashion}", "loss.candidates=both"])
+    config = load_config("fashion200k.yaml", [f"data.root={fashion}", "loss.candidates=images"])
     neural = config.retriever
     sampler = Sampler(config.data.create().read("train"), neural.train, neural.sampling(), neural.seed)
     whole, shards = sampler.batch(7), []

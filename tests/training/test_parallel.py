@@ -22,15 +22,15 @@ def weights(folder):
     return read_arrays(folder / "model/weights.safetensors", "pt")[0]
 
 
-def test_two_processes_compute_the_gradients_and_the_rankings_of_one(train, fashion, tmp_path):
+@pytest.mark.parametrize(
+    "objective", [["loss.candidates=images"], ["loss.max_captions=11", "train.head_updates=2"]]
+)
+def test_two_processes_compute_the_gradients_and_the_rankings_of_one(objective, train, fashion, tmp_path):
     recipe = (
         *ONE_STEP,
-        "loss.candidates=both",
+        *objective,
         "loss.k=5",
-        "loss.max_captions=11",
-        "train.shift=0.1",
         "train.frozen_steps=0",
-        "train.rehearsed_steps=0",
     )
     alone, still = train(*recipe, name="alone"), train(*recipe, "train.lr=1e-12", name="still")
     where = f"data.root={fashion}", f"output={tmp_path / 'two'}"

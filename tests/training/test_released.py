@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tirg
-from tests.test_stored import STORED
+from tests.test_stored import PLAIN, STORED, answer, assert_same_answer
 
 CURVES = json.loads((STORED / "losses.json").read_text())
 
@@ -17,14 +17,15 @@ CURVES = json.loads((STORED / "losses.json").read_text())
 @pytest.mark.parametrize("config", CURVES)
 def test_the_loss_curve_is_the_stored_one(config, train, monkeypatch):
     monkeypatch.setattr("tirg.training.trainer._LOG_EVERY", 1)
-    run = train(*CURVES[config]["overrides"], "eval.after_training=false", config=config)
+    as_released = [] if "paper" in config else ["train.head_updates=0"]
+    run = train(*CURVES[config]["overrides"], *as_released, "eval.after_training=false", config=config)
     events = EventAccumulator(str(run.folder / "events")).Reload().Scalars("train/loss")
     assert [event.value for event in events] == pytest.approx(CURVES[config]["losses"], rel=2e-3)
 
 
 @pytest.mark.parametrize("name", ["css-generated", "captions", "captions-sgd"])
 def test_an_unfinished_run_resumes_to_the_same_weights(name, fashion, tmp_path, caplog):
-    """Each was stopped after step 4 of 8.
+    """Each was stopped after step 4 of 8. The release finished it with `loss.levelling=0`.
 
     TIRG's text bias meets a batch norm, so its gradient is rounding error, which AdamW scales up to steps
     that differ between processors. So AdamW is tested with other composers, and TIRG with SGD. Stages have 8
@@ -36,7 +37,23 @@ def test_an_unfinished_run_resumes_to_the_same_weights(name, fashion, tmp_path, 
     with caplog.at_level("INFO", "tirg"):
         run = tirg.train(command["config"], *command["overrides"], *where, resume=True)
     assert "after step 4" in caplog.text
+    assert ("without loss.levelling" in caplog.text) == name.startswith("captions")
     weights, expected = map(
         load_file, (run.folder / "model/weights.safetensors", stored / "final.safetensors")
     )
     torch.testing.assert_close(weights, expected, rtol=1e-3, atol=1e-4)
+
+
+def test_a_run_with_an_objective_that_is_gone_opens(tmp_path):
+    index, photos = STORED / "format-1/neural", STORED / "format-1/photos"
+    run = shutil.copytree(index / "run", tmp_path / "run")
+    replace_in(run / "config.yaml", "candidates: captions", "candidates: both")
+    replace_in(run / "run.json", '"loss.candidates": "captions"', '"loss.candidates": "both"')
+    again = tirg.index(run, photos, tmp_path / "index", *PLAIN)
+    assert_same_answer(answer(again, photos), json.loads(index.with_suffix(".json").read_text()))
+
+
+def replace_in(file, old, new):
+    text = file.read_text()
+    assert old in text
+    file.write_text(text.replace(old, new))

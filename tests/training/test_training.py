@@ -205,6 +205,7 @@ def test_no_tensor_outlives_its_step(train, monkeypatch):
 
 def test_validation_chooses_the_checkpoint_and_never_sees_the_test_split(train, monkeypatch):
     recipe = (
+        "train.head_updates=0",
         "train.schedule=constant",
         "data.validation=0.2",
         "train.validate_every=2",
@@ -231,7 +232,7 @@ def test_a_budget_in_minutes_stretches_the_schedule(train, monkeypatch):
     steps, forward = [], TrainingModel.loss
     monkeypatch.setattr(TrainingModel, "loss", lambda *a: steps.append(a[1].step) or forward(*a))
     monkeypatch.setattr(Budget, "seconds", lambda _: 2.0 * len(set(steps)))
-    run = train("train.steps=null", "train.minutes=1", "data.validation=0")
+    run = train("train.steps=null", "train.minutes=1", "data.validation=0", "train.head_updates=0")
     assert run.result.record["training"]["steps"] == 30
     rates = [
         event.value for event in EventAccumulator(str(run.folder / "events")).Reload().Scalars("train/rate")

@@ -15,6 +15,7 @@ from tirg.config.schema import Config
 from tirg.core.errors import TirgError, suggest, validating
 
 _BUDGETS = {"train.steps", "train.minutes"}
+_NEWER_RECIPE = "train.head_updates", "train.half_size_steps", "train.rehearsed_steps"
 _warn_once = cache(logging.getLogger(__name__).warning)
 
 
@@ -31,6 +32,8 @@ def load_config(
     entries = _with_mappings_as_lists(read_yaml(path))
     in_file = {key: entry.value for key, entry in entries.items()}
     if stored:
+        if in_file.get("loss.candidates") == "both":  # This objective is gone. A finished run needs none.
+            in_file["loss.candidates"] = "captions"
         in_file = _earlier_values(_build(Config, in_file)) | in_file
     changes: dict[str, Any] = {}
     for key, value in map(parse_override, (*optional, *overrides)):
@@ -67,6 +70,8 @@ def resumed(config: Config, stored: Mapping[str, Any]) -> Config:
     settings, earlier = config.settings(), _earlier_values(config)
     unset = {s.key for s in config.read() if s.key not in stored and s.value == s.field.default}
     kept = {key: value for key, value in earlier.items() if key in unset}
+    if "train.head_updates" in settings.keys() - stored.keys():  # The shipped configs have changed since.
+        kept |= {key: stored.get(key, 0) for key in _NEWER_RECIPE}
     return _build(Config, settings | kept | {"output": config.output}, {}) if kept else config
 
 

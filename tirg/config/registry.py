@@ -110,7 +110,6 @@ OBJECTIVES = Registry(
     {
         "images": "images:ImageObjective models:ImageObjectiveOptions",
         "captions": "captions:CaptionObjective models:CaptionObjectiveOptions",
-        "both": "captions:JointObjective models:JointObjectiveOptions",
     },
 )
 

@@ -41,8 +41,8 @@ class TrainOptions(Options):
     """The sampling exponent: an edit is drawn in proportion to its frequency to this power."""
     flip: Annotated[bool, FINE_TUNES] = False
     """Random horizontal flips. With image candidates, targets flip too, and texts swap left and right."""
-    shift: Annotated[float, Field(ge=0, le=0.5), FINE_TUNES] = 0.0
-    """Random translation, by up to this fraction of the image's shorter side."""
+    half_size_steps: Annotated[NonNegativeInt, FINE_TUNES] = 0
+    """A ResNet sees images of 192 px or more at half size for this many steps, or 75% of the budget."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
     """`adamw`, or `sgd` with momentum 0.9."""
     betas: Annotated[tuple[Fraction, Fraction] | None, _ADAMW, Earlier((0.8, 0.99))] = None

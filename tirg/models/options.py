@@ -41,7 +41,7 @@ _HEADS = Requires("model.heads=true", lambda keys: keys["model.heads"])
 _LSTM = Requires("model.text_encoder=lstm", lambda keys: keys["model.text_encoder"] == "lstm")
 _PRETRAINED = Requires("a pretrained model.text_encoder", lambda keys: not _LSTM.holds(keys))
 _TEXT_HEAD = Requires("the LSTM, or model.heads=true", lambda keys: _LSTM.holds(keys) or _HEADS.holds(keys))
-_TARGETS = Requires("target images in loss.candidates", lambda v: v.get("loss.candidates") != "captions")
+_TARGETS = Requires("loss.candidates=images", lambda v: v.get("loss.candidates") != "captions")
 PerStage = tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt]
 
 
@@ -149,6 +149,7 @@ class Sampling(NamedTuple):
     recolour: float = 0
     replay_steps: int = 0
     replay_maps: bool = True
+    head_updates: int = 0
     colourways: bool = False
     """Whether a batch shows some of its products in a second colour."""
 
@@ -157,7 +158,7 @@ class ObjectiveOptions(PartOptions):
     SECTION, REGISTRY = "loss", OBJECTIVES
 
     name: Annotated[str, Key("loss.candidates")] = "images"
-    """The objective. A query is contrasted with target `images`, training `captions`, or `both`."""
+    """The objective. A query is contrasted with target `images` or with training `captions`."""
     scale: PositiveFloat = 4.0
     """The initial value of the learned scale that multiplies the normalised embeddings."""
 
@@ -175,16 +176,13 @@ class SoftmaxOptions(ObjectiveOptions):
     """The similarity: the dot product, or the negative L2 distance or its square."""
 
 
-class InBatchOptions(SoftmaxOptions):
+class ImageObjectiveOptions(SoftmaxOptions):
     same_label_negatives: bool = False
     """Count an image with the target's label as a negative, as the published recipe does."""
     targets_anchor: bool = False
     """Use targets as anchors too, and queries as negatives, as the authors' code does at K=2."""
-
-
-class ImageObjectiveOptions(InBatchOptions):
     recolour: Annotated[Fraction, Key("train.recolour"), FINE_TUNES] = 0.0
-    """The fraction of sources whose RGB channels are shuffled. Their edits then name no colour."""
+    """The fraction of sources whose RGB channels are shuffled, with the colour words of their edits."""
 
     def sampling(self, queries: int) -> Sampling:
         if self.k != "all" and self.k > queries:
@@ -198,8 +196,6 @@ class ImageObjectiveOptions(InBatchOptions):
 class CaptionObjectiveOptions(SoftmaxOptions):
     temperature: Annotated[PositiveFloat, Key("loss.query_softness")] = 1.0
     """The temperature of the queries' logits. Above 1, a query must lie closer to its caption to win."""
-    variance_penalty: Annotated[NonNegativeFloat, Key("loss.levelling")] = 0.0
-    """The weight of a penalty on the variance of the images' log-partition function."""
     refusal_margin: NonNegativeFloat = 4.0
     """Added to the logits of the captions that a query refuses, as "not black" does, to push them away."""
     max_captions: Annotated[int, Field(ge=2)] = 4096
@@ -208,16 +204,12 @@ class CaptionObjectiveOptions(SoftmaxOptions):
     """Each of this many steps is followed by three composer-only replay steps on recent embeddings."""
     replay_maps: Annotated[bool, Key("train.replay_maps"), Earlier(False)] = True
     """Whether a composer that takes a map gets replay steps too. They keep 30 steps' maps in memory."""
+    head_updates: Annotated[NonNegativeInt, Key("train.head_updates")] = 0
+    """A run of fewer steps ends by [refitting](training.md#refitting) the heads with up to the rest."""
 
     def sampling(self, queries: int) -> Sampling:
-        return Sampling(
-            targets=False, captions=True, replay_steps=self.replay_steps, replay_maps=self.replay_maps
-        )
-
-
-class JointObjectiveOptions(CaptionObjectiveOptions, InBatchOptions):
-    def sampling(self, queries: int) -> Sampling:
-        return super().sampling(queries)._replace(targets=True)
+        extra = {name: getattr(self, name) for name in ("replay_steps", "replay_maps", "head_updates")}
+        return Sampling(targets=False, captions=True, **extra)
 
 
 class EncodingOptions(RetrieverOptions):

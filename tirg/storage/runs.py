@@ -1,6 +1,7 @@
 """Reading and writing a run folder."""
 
 import hashlib
+import logging
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,8 +24,11 @@ from tirg.storage.folders import Manifest, checksums, holds_files, locked
 from tirg.storage.inventory import Inventory
 from tirg.types import Split
 
+log = logging.getLogger(__name__)
+
 CONFIG, MODEL, TEXTS, INVENTORY = "config.yaml", "model", "texts.json", "inventory.json"
 CHECKPOINT = "checkpoint.safetensors"
+_REMOVED = "loss.levelling", "train.shift"
 _OR_ELSEWHERE = "or set another output=."
 
 
@@ -162,6 +166,8 @@ def open_run(folder: Path, overrides: Sequence[str] = (), optional: Sequence[str
         overrides = [*overrides, *_onnx_hardware(folder, manifest.onnx, given)]
     config = load_config(folder / CONFIG, overrides, [*portable, *optional], stored=True)
     mutable = config.mutable(Mutable.AFTER_TRAINING)
+    if manifest.settings.get("loss.candidates") == "both":  # `load_config` has replaced it.
+        mutable.add("loss.candidates")
     if config.data.name != manifest.settings.get("data.name"):  # On its own data, the split must not move.
         mutable |= {setting.key for setting in config.data.declared()}
     if changed := manifest.changes(config, mutable | config.mutable(Mutable.ON_RESUME)):
@@ -217,6 +223,8 @@ class RunWriter:
             raise TirgError(f"{folder} already holds a run. Add --resume to continue it, {_OR_ELSEWHERE}")
         if changed := manifest.changes(config, config.mutable(Mutable.ON_RESUME)):
             raise TirgError(f"{folder} began with another recipe: {changed}. Undo that, {_OR_ELSEWHERE}")
+        if manifest.training is None and (gone := [key for key in _REMOVED if manifest.settings.get(key)]):
+            log.warning("%s goes on without %s, which this version has removed.", folder, " and ".join(gone))
         self._manifest = manifest
 
     def begin(self, split: Split) -> Run | None:

@@ -1,4 +1,4 @@
-"""Flips, shifts and recolouring of a whole batch, on the device that holds it."""
+"""Flips, shrinking and recolouring of a whole batch, on the device that holds it."""
 
 import re
 from typing import Any
@@ -6,7 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tirg.language.english import names_a_colour
+from tirg.types import Array
+
 _BACKGROUND_RANGE = 14  # Levels of 255.
+_CHANNELS = {"red": "r", "green": "g", "blue": "b", "yellow": "rg", "cyan": "gb", "purple": "rb"}
+_NAMED = {channels: name for name, channels in _CHANNELS.items()}
+_RENAMED = re.compile(rf"(?i)\b(?:{'|'.join(_CHANNELS)}|gr[ae]y|black|white)\b")
 
 
 def flips(draws: Any) -> Any:
@@ -16,6 +22,23 @@ def flips(draws: Any) -> Any:
 def mirrored(text: str) -> str:
     """The text for the flipped image: `left` and `right` are swapped."""
     return re.sub(r"(?i)\b(?:(left)|right)\b", lambda side: "right" if side[1] else "left", text)
+
+
+def can_be_recoloured(text: str) -> bool:
+    """Whether each colour that it names still has a name once the channels are shuffled, as brown has not."""
+    return not names_a_colour(_RENAMED.sub("", text))
+
+
+def recoloured_text(text: str, order: Array) -> str:
+    """The text for images whose channels are put in this order."""
+
+    def renamed(colour: re.Match[str]) -> str:
+        bright = _CHANNELS.get(colour[0].lower(), "")
+        return _NAMED.get(
+            "".join("rgb"[new] for new, old in enumerate(order) if "rgb"[old] in bright), colour[0]
+        )
+
+    return _RENAMED.sub(renamed, text)
 
 
 def recoloured(pixels: Tensor, orders: Tensor) -> Tensor:
@@ -38,16 +61,12 @@ def repainted(pixels: Tensor, draws: Tensor) -> Tensor:
     return values.lerp((colour + (0.5 + contrast) * shading).clamp(0, 255), product).to(pixels.dtype)
 
 
-def augment(pixels: Tensor, draws: Tensor, flip: bool, shift: float) -> Tensor:
-    """Flip and shift (images, height, width, 3) by uniform `draws` (images, 3), with edge padding."""
-    count, height, width, _ = pixels.shape
-    max_shift = round(shift * min(height, width))
-    if not flip and not max_shift:
-        return pixels
-    offsets = (draws[:, 1:] * (2 * max_shift + 1)).long() - max_shift
-    rows = (torch.arange(height, device=pixels.device) + offsets[:, :1]).clamp(0, height - 1)
-    columns = (torch.arange(width, device=pixels.device) + offsets[:, 1:]).clamp(0, width - 1)
-    if flip:
-        columns = torch.where(flips(draws[:, :1]), width - 1 - columns, columns)
-    images = torch.arange(count, device=pixels.device)
-    return pixels[images[:, None, None], rows[:, :, None], columns[:, None]]
+def flipped(pixels: Tensor, draws: Tensor) -> Tensor:
+    """Mirror those of (images, height, width, 3) whose first uniform draw says so."""
+    return torch.where(flips(draws[:, :1, None, None]), pixels.flip(2), pixels)
+
+
+def halved(pixels: Tensor) -> Tensor:
+    """The rounded mean of each 2 × 2 block, in integers."""
+    rows = pixels[:, :-1:2].short() + pixels[:, 1::2]
+    return (rows[:, :, :-1:2] + rows[:, :, 1::2]).add_(2).bitwise_right_shift_(2).to(pixels.dtype)

@@ -1,6 +1,7 @@
 """How much of a run's steps or minutes is spent."""
 
 import time
+from collections.abc import Callable
 
 from tirg.config.training import BudgetOptions
 
@@ -17,13 +18,23 @@ class Budget:
     def seconds(self) -> float:
         return time.perf_counter() - self._start
 
-    def spent(self, steps: float) -> float:
-        """The fraction that is spent after this many steps. It is 1 or more at the end."""
+    def spent(self, steps: float, owed_seconds: float = 0) -> float:
+        """The fraction that is spent after this many steps, and the work that must follow them."""
         if self._config.minutes is None:
             return steps / (self._config.steps or 1)
-        total = 60 * self._config.minutes
-        return self.seconds() / max(total / 2, total - self.validation_seconds - _SAVING_SECONDS)
+        return (self.seconds() + owed_seconds) / self._available()
 
-    def expected_steps(self, steps: int, spent: float) -> int:
+    def rest(self) -> Callable[[], float]:
+        """Gives the fraction that is spent of the minutes that are left now, or 0 for a budget in steps."""
+        if self._config.minutes is None:
+            return lambda: 0.0
+        start = self.seconds()
+        return lambda: (self.seconds() - start) / max(1e-9, self._available() - start)
+
+    def expected_steps(self, steps: int) -> int:
         """The length of the run. Under a budget in minutes, it is estimated from the steps so far."""
-        return self._config.steps or (round(steps / spent) if spent else 0)
+        return self._config.steps or (round(steps / self.spent(steps)) if steps else 0)
+
+    def _available(self) -> float:
+        total = 60 * (self._config.minutes or 0)
+        return max(total / 2, total - self.validation_seconds - _SAVING_SECONDS)

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
-from torch.amp import GradScaler
-from torch.optim import Optimizer
 
 from tirg.runtime import distributed
 from tirg.runtime.transfer import to_host
 from tirg.storage.files import read_arrays, reading, write_arrays
 from tirg.storage.runs import CHECKPOINT
+from tirg.training.optimization import Updater
 
 _NAMES_IN_FORMAT_1 = {"objective.scale": "scale", "objective.words": "captions.words"}
 
@@ -37,9 +36,9 @@ def learned_state(module: nn.Module) -> dict[str, Tensor]:
 class Checkpoint:
     """Restores the saved state, if any. No random state is kept: a step is seeded by its number."""
 
-    def __init__(self, folder: Path, module: nn.Module, optimizer: Optimizer, scaler: GradScaler) -> None:
-        self.path, self.module, self.optimizer = folder / CHECKPOINT, module, optimizer
-        self.progress, self._scaler = Progress(), scaler
+    def __init__(self, folder: Path, module: nn.Module, updater: Updater) -> None:
+        self.path, self.module, self._updater = folder / CHECKPOINT, module, updater
+        self.progress, self._scaler = Progress(), updater.scaler
         self.best: dict[str, Tensor] = {}
         if saved := distributed.on_main(lambda: self._read() if self.path.exists() else None):
             self._restore(*saved)
@@ -59,19 +58,17 @@ class Checkpoint:
         names = {n: n if n in saved else _NAMES_IN_FORMAT_1.get(n, n) for n in learned_state(self.module)}
         with reading(self.path):
             self.module.load_state_dict({name: saved[old] for name, old in names.items()}, strict=False)
-        moments = {int(number): state for number, state in parts.items()}
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        # The file holds contiguous tensors, but a fused optimiser pairs weights and moments by memory order.
-        for weight, state in self.optimizer.state.items():
-            for name, moment in state.items():
-                if moment.ndim == 4:
-                    state[name] = weight.detach().clone().copy_(moment)
+        self._updater.load_moments({int(number): state for number, state in parts.items()})
 
     def _write(self) -> None:
-        moments, progress = self.optimizer.state_dict()["state"], asdict(self.progress)
+        moments, progress = self._updater.moments(), asdict(self.progress)
         if self._scaler.is_enabled():
             progress["scaler"] = self._scaler.state_dict()
-        parts = {"module": learned_state(self.module), "best": self.best, **moments}
+        parts: dict[Any, dict[str, Tensor]] = {
+            "module": learned_state(self.module),
+            "best": self.best,
+            **moments,
+        }
         tensors = {f"{part}/{name}": t for part, named in parts.items() for name, t in named.items()}
         tensors = {name: tensor.contiguous() for name, tensor in to_host(tensors).items()}
         write_arrays(self.path, tensors, progress | {"checksum": _checksum(tensors, progress)})

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 
 from tirg.config.training import TrainOptions
 from tirg.core.errors import TirgError
 from tirg.data.splits.colourways import colourways
 from tirg.data.splits.edits import Example, edits_of
-from tirg.language.english import names_a_colour
 from tirg.models.options import Sampling
 from tirg.runtime import distributed
-from tirg.training.augmentation import flips, mirrored
+from tirg.training.augmentation import can_be_recoloured, flips, mirrored, recoloured_text
 from tirg.types import Array, Item, Split
 
 REPLAY_WINDOW = 30
@@ -39,7 +40,7 @@ class Batch(NamedTuple):
     targets: Array
     """An image's position for each text. It is empty if the objective needs no target images."""
     draws: Array
-    """For each source, then each target, three draws in [0, 1) that decide its flip and its shift."""
+    """For each source, then each target, three draws in [0, 1), of which the first decides its flip."""
     channels: Array
     """For each of them, the order of its red, green and blue."""
     products: Array
@@ -62,6 +63,7 @@ class Sampler:
         self.edits = edits_of(split, config.popularity)
         if not self.edits.sources:
             raise TirgError("No training image has an edit: no two captions are one edit apart.")
+        self.sources = self.edits.sources
         if config.batch % distributed.world_size():
             raise TirgError(f"train.batch must be a multiple of the {distributed.world_size()} processes.")
         self.images, self._source_positions = split.with_sources(item.id for item in self.edits.sources)
@@ -78,6 +80,22 @@ class Sampler:
     def images_per_step(self) -> int:
         return self.config.batch * (1 + self.config.edits * self.sampling.targets)
 
+    def positions(self, sources: list[Item]) -> Array:
+        """Where these sources are among `images`."""
+        return np.array([self._source_positions[source.id] for source in sources])
+
+    def seed_torch(self, step: int) -> None:
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, 2, step]).generate_state(1)[0]))
+
+    def for_refit(self, count: int) -> Self:
+        """A sampler of this many random sources, whose steps have as many queries, each of its own source."""
+        other, config = copy(self), self.config
+        other.config = config.model_copy(update={"batch": config.batch * config.edits, "edits": 1})
+        other.sampling, other._colourways = self.sampling._replace(colourways=False), {}
+        order = np.random.default_rng([self.seed, 5]).permutation(len(self.sources))
+        other.sources = [self.sources[i] for i in order[:count]]
+        return other
+
     def batch(self, step: int, rng: np.random.Generator | None = None) -> Batch:
         """With an `rng`, the step's sources get newly drawn edits."""
         size, edits = self.config.batch, self.config.edits
@@ -87,9 +105,10 @@ class Sampler:
         channels = np.tile(np.arange(3), (size, 1))
         recolour = self.sampling.recolour
         for number in np.flatnonzero(rng.random(size if recolour else 0) < recolour):
-            candidates = self.edits.draw(sources[number], _ALL_EDITS, rng)
-            if colourless := [Example(query) for query in candidates if not names_a_colour(query.text)]:
-                drawn[number], channels[number] = colourless, rng.permutation(3)
+            candidates, order = self.edits.draw(sources[number], _ALL_EDITS, rng), rng.permutation(3)
+            if usable := [query for query in candidates if can_be_recoloured(query.text)]:
+                drawn[number] = [Example(q._replace(text=recoloured_text(q.text, order))) for q in usable]
+                channels[number] = order
         examples = [found[i % len(found)] for found in drawn for i in range(edits)]
         queries = [example.query for example in examples]
         choices = [self._labelled[query.target] for query in queries] if self.sampling.targets else []
@@ -102,7 +121,7 @@ class Sampler:
             texts = [mirrored(text) if flip else text for text, flip in zip(texts, flipped, strict=True)]
         return Batch(
             step=step,
-            sources=np.array([self._source_positions[source.id] for source in sources]),
+            sources=self.positions(sources),
             source_labels=np.array([self._number[source.label] for source in sources]),
             texts=texts,
             target_labels=np.array([self._number[query.target] for query in queries]),
@@ -124,10 +143,10 @@ class Sampler:
 
     def _sources(self, step: int) -> tuple[list[Item], list[int]]:
         """The step's sources. The last few are colourways of those whose rows are returned too."""
-        size, count = self.config.batch, len(self.edits.sources)
+        size, count = self.config.batch, len(self.sources)
         # A batch may span two epochs, so that every batch is full.
         places = (divmod(place, count) for place in range(step * size, (step + 1) * size))
-        sources = [self.edits.sources[_order(self.seed, epoch, count)[i]] for epoch, i in places]
+        sources = [self.sources[_order(self.seed, epoch, count)[i]] for epoch, i in places]
         most = max(1, size // _SOURCES_PER_PAIR)
         paired = [row for row in range(size - most) if sources[row].id in self._colourways][:most]
         draws = np.random.default_rng([self.seed, 4, step]).random(len(paired))

@@ -13,10 +13,12 @@ from tirg.models.network import Network
 from tirg.models.objectives import Embeddings, Objective
 from tirg.runtime import distributed
 from tirg.runtime.hardware import Hardware
-from tirg.training.augmentation import augment, recoloured, repainted
+from tirg.training.augmentation import flipped, halved, recoloured, repainted
 from tirg.training.feed import Inputs
 from tirg.training.parallel import all_gather
 from tirg.training.sampler import REPLAY_WINDOW, SOURCES_PER_COPY, Sampler
+
+_MIN_HALVED = 192  # Pixels. Half of a smaller image loses too much.
 
 
 class TrainingModel(nn.Module):
@@ -36,23 +38,60 @@ class TrainingModel(nn.Module):
         replays = self.can_replay and (sampler.sampling.replay_maps or not composer.takes_map)
         self.replay_steps = sampler.sampling.replay_steps if replays else 0
         if self.replay_steps:
-            self._shape = _map_shape(network) if composer.takes_map else torch.Size([network.image.width])
+            self._shape = map_shape(network) if composer.takes_map else torch.Size([network.image.width])
             slots = REPLAY_WINDOW, self._config.batch
             self.register_buffer("recent", torch.zeros(*slots, self._shape.numel()))
-        objective.score = composer.score_images
+        objective.score, objective.autocast = composer.score_images, hardware.autocast
+        self.half_size = False
+        """Whether large images are shrunk to half their size in this step."""
+
+    def rates(self) -> dict[Tensor, float]:
+        """Each learned weight's learning rate, as a multiple of `train.lr`."""
+        network, objective = self.network, self.objective
+        factors = {
+            p: part.lr_factor for part in (network.image, network.text) for p in part.base_parameters()
+        }
+        weights = objective.scale, *network.parameters(), *objective.parameters()
+        return {weight: factors.get(weight, 1.0) for weight in weights if weight.requires_grad}
+
+    def head_rates(self) -> dict[Tensor, float]:
+        """Those of the weights that learn from stored maps. The identity part needs pairs of images."""
+        image = self.network.image
+        fixed = {*image.base_parameters(), *(image.identity.parameters() if image.identity else ())}
+        return {weight: factor for weight, factor in self.rates().items() if weight not in fixed}
+
+    @contextmanager
+    def fixed_backbone(self) -> Iterator[None]:
+        self.network.image.eval()
+        try:
+            yield
+        finally:
+            self.network.image.train()
 
     def loss(self, batch: Inputs[Tensor]) -> Tensor:
         assert batch.images is not None
         with self._hardware.autocast():
             maps = batch.images if self.network.image.frozen else self._backbone(batch.images, batch)
+        return self._loss(maps, batch, remember=batch.step < self.replay_steps)
+
+    def stored_loss(self, batch: Inputs[Tensor]) -> Tensor:
+        """The loss of a batch whose images are the backbone's maps already."""
+        assert batch.images is not None
+        return self._loss(batch.images, batch, remember=False)
+
+    def _loss(self, maps: Tensor, batch: Inputs[Tensor], remember: bool) -> Tensor:
+        assert batch.images is not None
+        with self._hardware.autocast():
             vectors = self.network.image.embed(maps)
-        local, dim = self._config.batch // distributed.world_size(), self.network.image.attribute_width
-        given = len(batch.images)
+        local, given = len(batch.source_labels) // distributed.world_size(), len(batch.images)
+        dim = self.network.image.attribute_width
         queries, own_loss = self._queries(maps, vectors, vectors[local:given], batch)
         targets, sources = all_gather(vectors[local:given].float()), all_gather(vectors[:local].float())
-        if batch.step < self.replay_steps:
-            kept = all_gather(maps[:local].detach().float()) if self.network.composer.takes_map else sources
-            self.recent[batch.step % REPLAY_WINDOW] = kept.detach().flatten(1)
+        if remember:
+            kept = sources.detach()
+            if self.network.composer.takes_map:  # A map of a half-size image is enlarged to fit.
+                kept = all_gather(F.interpolate(maps[:local].detach().float(), self._shape[1:]))
+            self.recent[batch.step % REPLAY_WINDOW] = kept.flatten(1)
         parts = targets[:, :dim], batch.target_labels, sources[:, :dim], batch.source_labels, batch.answers
         loss = self.objective(Embeddings(self._attributes(queries), *parts)) + own_loss
         if batch.products is not None:
@@ -72,7 +111,10 @@ class TrainingModel(nn.Module):
     def _backbone(self, pixels: Tensor, batch: Inputs[Tensor]) -> Tensor:
         """The maps of these images, and then those of the repainted copies of some sources."""
         assert batch.draws is not None
-        pixels = augment(pixels, batch.draws, self._config.flip, self._config.shift)
+        if self.half_size and self.network.image.takes_any_size and min(pixels.shape[1:3]) >= _MIN_HALVED:
+            pixels = halved(pixels)
+        if self._config.flip:
+            pixels = flipped(pixels, batch.draws)
         if batch.channels is not None:
             pixels = recoloured(pixels, batch.channels)
         if batch.paints is not None:
@@ -109,12 +151,12 @@ class TrainingModel(nn.Module):
         if batch.identity is None:
             return loss
         dim = self.network.image.attribute_width
-        identities = sources[:, dim:].repeat_interleave(self._config.edits, 0)
+        identities = sources[:, dim:].repeat_interleave(len(queries) // len(sources), 0)
         return loss + gate_loss(queries[:, dim:], identities, batch.identity)
 
 
 @torch.no_grad()
-def _map_shape(network: Network) -> torch.Size:
+def map_shape(network: Network) -> torch.Size:
     image = network.image.eval()  # So that no batch norm sees this blank image.
     maps = image.maps(torch.zeros(1, *network.size, 3, dtype=torch.uint8, device=image.mean.device))
     image.train(network.training)

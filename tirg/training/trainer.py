@@ -5,11 +5,11 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from copy import copy
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,8 +25,9 @@ from tirg.storage.events import EventWriter
 from tirg.training.budget import Budget
 from tirg.training.checkpoint import Checkpoint, Progress, learned_state
 from tirg.training.feed import Draw, Images, Inputs, feed
-from tirg.training.optimization import build_optimizer, set_betas, set_rate
+from tirg.training.optimization import Updater, set_betas, set_rate
 from tirg.training.parallel import all_max, data_parallel
+from tirg.training.refit import Refit
 from tirg.training.sampler import REPLAYS, Sampler
 from tirg.training.step import TrainingModel
 
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _LOG_EVERY = 10
 _READ_EVERY = 20  # Steps. Reading a loss from a GPU makes the host wait until the GPU has caught up.
+_FULL_SIZE_FROM = 0.75  # A fraction of the budget.
 _TRAINED_PER_VALIDATED = 12  # In images. Encoding costs a third of training, so validation takes about 3%.
 
 
@@ -57,10 +59,10 @@ class Trainer:
         self._model = TrainingModel(network, objective, sampler, hardware)
         self._model.to(hardware.device).to(memory_format=torch.channels_last).train()
         self._call = data_parallel(self._model, hardware.device)
-        scaled = hardware.dtype == torch.float16  # Small gradients would underflow.
-        self._hardware, self._scaler = hardware, torch.amp.GradScaler(hardware.device.type, enabled=scaled)
-        self._optimizer = build_optimizer(network, objective, self._config, scaled)
-        self._checkpoint = Checkpoint(folder, self._model, self._optimizer, self._scaler)
+        self._updater = Updater(self._model.rates(), self._config.lr, self._config, hardware)
+        self._checkpoint = Checkpoint(folder, self._model, self._updater)
+        self._hardware, self._refit = hardware, Refit(self._model, self._call, sampler, hardware)
+        self._refit_updates = 0
         self._unread: list[tuple[Tensor, float]] = []
         """The loss and the learning rate of the latest steps."""
         self._progress = self._checkpoint.progress
@@ -76,11 +78,10 @@ class Trainer:
         )
         events.purge_after(progress.steps)
         steps = feed(draw, images, self._hardware.device, progress.steps)
-        with closing(steps), self._hardware.cudnn(autotune=True), stop_requests() as stop:
-            self._train(steps, budget, events, stop)
-            self._validate()
-            if all_max(stop.is_set())[0]:
-                self._save(budget, stopping=True)
+        with self._hardware.cudnn(autotune=True), stop_requests() as stop:
+            with closing(steps):
+                self._train(steps, budget, events, stop)
+            self._finish(images, budget, stop)
         if self._checkpoint.best:
             network.load_state_dict(self._checkpoint.best, strict=False)
             log.info("Validation chose the weights of step %d of %d.", progress.chosen_step, progress.steps)
@@ -91,7 +92,7 @@ class Trainer:
         """What the network has really been given so far, by which a comparison checks that it is fair."""
         model, steps = self._model, self._progress.steps
         return {
-            "updates": steps + REPLAYS * min(steps, model.replay_steps),
+            "updates": steps + REPLAYS * min(steps, model.replay_steps) + self._refit_updates,
             "can_replay": model.can_replay,
             "parameters": sum(p.numel() for p in model.network.parameters() if p.requires_grad),
         }
@@ -103,14 +104,14 @@ class Trainer:
         held_out = self._validator.images if self._validator else 0
         validate_every = self._config.validate_every or max(100, _TRAINED_PER_VALIDATED * held_out // images)
         read_every = 1 if self._hardware.device.type == "cpu" else _READ_EVERY
-        spent, midway = all_max(budget.spent(progress.steps), budget.spent(progress.steps + 0.5))
+        spent, midway = all_max(*self._spent(budget))
         with training_bar(min(spent, 1)) as bar:
             while spent < 1:
                 if not self._unread:
                     started = time.perf_counter()
                 self._step(next(steps), budget, midway)
                 done = progress.steps
-                spent, midway, stopping = all_max(budget.spent(done), budget.spent(done + 0.5), stop.is_set())
+                spent, midway, stopping = all_max(*self._spent(budget), stop.is_set())
                 validates = spent < 1 and done % validate_every == 0
                 saves = stopping or (spent < 1 and done % self._config.save_every == 0)
                 if done % read_every == 0 or validates or saves or spent >= 1:
@@ -121,25 +122,41 @@ class Trainer:
                 if validates:
                     self._validate()
                 if saves:
-                    self._save(budget, bool(stopping))
+                    self._save(budget.seconds(), bool(stopping))
+
+    def _finish(self, images: Images, budget: Budget, stop: Event) -> None:
+        """Refit and validate. A stop saves the state from before both, so that a resumed run repeats them."""
+        progress, refits = self._progress, self._refit.plan(self._progress.steps).updates > 0
+        if refits and progress.validation is not None:  # Then validation may also reject the refit.
+            self._validate()
+        heads = {name: t for name, t in learned_state(self._model).items() if ".image.backbone." not in name}
+        before = to_host(heads, copy=True), copy(progress), self._checkpoint.best
+        progress.seconds = budget.seconds()
+        self._refit_updates = self._refit.run(progress.steps, images, budget, stop.is_set)
+        if not all_max(stop.is_set())[0]:
+            self._validate()
+        if all_max(stop.is_set())[0]:
+            self._model.load_state_dict(before[0], strict=False)
+            self._checkpoint.progress, self._checkpoint.best = before[1:]
+            self._save(progress.seconds, stopping=True)
+
+    def _spent(self, budget: Budget) -> tuple[float, float]:
+        """The fraction of the budget that is spent now, and in the middle of the next step."""
+        steps = self._progress.steps
+        owed = self._refit.expected_seconds(steps, budget.seconds())
+        return budget.spent(steps, owed), budget.spent(steps + 0.5, owed)
 
     def _step(self, inputs: list[Inputs[Tensor]], budget: Budget, spent: float) -> None:
-        step, (batch, *replays) = self._progress.steps, inputs
-        torch.manual_seed(int(np.random.SeedSequence([self._sampler.seed, 2, step]).generate_state(1)[0]))
-        set_rate(self._optimizer, self._config, step, spent)
-        set_betas(self._optimizer, self._config, budget.expected_steps(step, spent))
-        self._unread.append((self._update(self._model.loss, batch), self._optimizer.param_groups[0]["lr"]))
+        step, (batch, *replays), optimizer = self._progress.steps, inputs, self._updater.optimizer
+        self._sampler.seed_torch(step)
+        set_rate(optimizer, self._config, step, spent)
+        set_betas(optimizer, self._config, budget.expected_steps(step))
+        self._model.half_size = step < self._config.half_size_steps and spent < _FULL_SIZE_FROM
+        self._updater.update(loss := self._call(self._model.loss, batch))
+        self._unread.append((loss.detach(), optimizer.param_groups[0]["lr"]))
         for replay in replays:
-            self._update(self._model.replay_loss, replay)
+            self._updater.update(self._call(self._model.replay_loss, replay))
         self._progress.steps += 1
-
-    def _update(self, compute_loss: Callable[[Inputs[Tensor]], Tensor], batch: Inputs[Tensor]) -> Tensor:
-        loss = self._call(compute_loss, batch)
-        self._optimizer.zero_grad()
-        self._scaler.scale(loss).backward()
-        self._scaler.step(self._optimizer)
-        self._scaler.update()
-        return loss.detach()
 
     def _read_losses(self, started: float, events: EventWriter, last: bool) -> tuple[float, float]:
         """Check and log the steps since `started`. Return the latest loss, and the images a second."""
@@ -163,9 +180,9 @@ class Trainer:
             progress.validation, progress.chosen_step = score, progress.steps
             self._checkpoint.best = to_host(learned_state(network), copy=True)
 
-    def _save(self, budget: Budget, stopping: bool) -> None:
+    def _save(self, seconds: float, stopping: bool) -> None:
         self._require_finite()
-        self._progress.seconds = budget.seconds()
+        self._checkpoint.progress.seconds = seconds
         self._checkpoint.save()
         if stopping:
             raise Stopped(f"Saved after step {self._progress.steps}.")
@@ -178,7 +195,11 @@ class Trainer:
                 raise self._diverged(f"{name} is no longer finite", self._progress.steps)
 
     def _diverged(self, what: str, step: int) -> TirgError:
-        advice = "precision=float32 or a lower train.lr," if self._scaler.is_enabled() else "a lower train.lr"
+        advice = (
+            "precision=float32 or a lower train.lr,"
+            if self._updater.scaler.is_enabled()
+            else "a lower train.lr"
+        )
         return TirgError(
             f"{what} at step {step}. Any earlier checkpoint is kept. "
             f"Train again with {advice} and another output=."

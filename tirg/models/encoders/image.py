@@ -40,6 +40,7 @@ class _IdentityHead(nn.Sequential):
 class ImageEncoder(Encoder, ABC):
     mean: Tensor
     std: Tensor
+    takes_any_size = False
     middle_channels = 0
     """How many of the map's channels, at its end, come from an earlier stage for the identity part."""
     interpolation = Resampling.BILINEAR

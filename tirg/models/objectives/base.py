@@ -1,6 +1,7 @@
 """What every objective provides."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -36,6 +37,8 @@ class Objective(nn.Module):
         self.config = config
         self.score: Product = torch.inner
         """Scores queries against images, as (queries, images). The trainer sets it to the composer's."""
+        self.autocast: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Enters the run's precision, for a product that is too large for float32."""
         self.scale = nn.Parameter(torch.tensor(config.scale))
 
     def scaled(self, embeddings: Tensor) -> Tensor:

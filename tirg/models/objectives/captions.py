@@ -10,9 +10,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from tirg.models.encoders.vocabulary import PADDING, Vocabulary
 from tirg.models.objectives.base import Embeddings, Objective
-from tirg.models.objectives.images import in_batch_loss
-from tirg.models.objectives.k_negative import k_negative_loss, similarity
-from tirg.models.options import CaptionObjectiveOptions, JointObjectiveOptions
+from tirg.models.objectives.k_negative import Product, k_negative_loss, similarity
+from tirg.models.options import CaptionObjectiveOptions
 
 
 class Candidates(NamedTuple):
@@ -51,11 +50,8 @@ class CaptionObjective(Objective):
         candidates = self.candidates(torch.cat([batch.source_labels, batch.target_labels]), batch.answers)
         proxies, offsets, columns, answers = candidates
         source_columns, target_columns = columns.split([len(batch.sources), len(batch.queries)])
-        logits = similarity(self.scaled(batch.sources), self.scale * proxies, self.config.kernel) + offsets
-        # The log-partition variance penalty. Ranking compares images by their logits, which agree with
-        # their probabilities only if every image has the same log-partition function.
-        variance = logits.logsumexp(1).var()
-        loss = self._cross_entropy(logits, source_columns) + self.config.variance_penalty * variance
+        logits = self._logits(batch.sources, proxies, self.scale, torch.inner) + offsets
+        loss = self._cross_entropy(logits, source_columns)
         return loss + self._query_loss(batch.queries, proxies, offsets, target_columns, answers)
 
     def replay_loss(self, queries: Tensor, target_labels: Tensor, answers: Tensor | None = None) -> Tensor:
@@ -77,8 +73,7 @@ class CaptionObjective(Objective):
         self, queries: Tensor, proxies: Tensor, offsets: Tensor, positive: Tensor, answers: Tensor | None
     ) -> Tensor:
         scale = self.scale.detach() / self.config.temperature**0.5
-        queries, proxies = scale * F.normalize(queries), scale * proxies
-        logits = similarity(queries, proxies, self.config.kernel, self.score) + offsets
+        logits = self._logits(queries, proxies, scale, self.score) + offsets
         if answers is None:
             return self._cross_entropy(logits, positive)
         logits = logits + self.config.refusal_margin * (answers < 0)
@@ -87,7 +82,18 @@ class CaptionObjective(Objective):
         # Soft targets in proportion to the counts, so that the query is equally near to each right caption.
         return F.cross_entropy(logits, torch.where(answers > 0, offsets, -torch.inf).softmax(1))
 
+    def _logits(self, anchors: Tensor, proxies: Tensor, scale: Tensor, product: Product) -> Tensor:
+        if (
+            self.config.kernel != "dot"
+        ):  # A distance is a small difference of large terms, so it needs float32.
+            return similarity(scale * F.normalize(anchors), scale * proxies, self.config.kernel, product)
+        anchors = scale.square() * F.normalize(anchors)
+        with self.autocast():
+            return product(anchors, proxies)
+
     def _cross_entropy(self, logits: Tensor, positive: Tensor) -> Tensor:
+        if self.config.k == "all":
+            return F.cross_entropy(logits, positive)
         negative = positive[:, None] != torch.arange(logits.shape[1], device=logits.device)
         return k_negative_loss(logits, positive, negative, self.config.k, self.config.sets)
 
@@ -102,14 +108,3 @@ def _sample(total: int, count: int, positives: Tensor) -> tuple[Tensor, Tensor, 
     # The correction of a sampled softmax: each sampled caption stands for several.
     correction = ((total - needed[-1]) / (count - needed[-1])).log()
     return chosen, correction * (keys[chosen] >= 0), needed[positives] - 1
-
-
-class JointObjective(CaptionObjective):
-    """The sum of the in-batch loss and the caption loss."""
-
-    config: JointObjectiveOptions
-
-    def forward(self, batch: Embeddings) -> Tensor:
-        queries, targets = self.scaled(batch.queries), self.scaled(batch.targets)
-        loss = in_batch_loss(queries, targets, batch.target_labels, self.config, self.score)
-        return loss + super().forward(batch)

@@ -6,7 +6,7 @@ from torch import Tensor
 from tirg.core.errors import TirgError
 from tirg.models.objectives.base import Embeddings, Objective
 from tirg.models.objectives.k_negative import Product, k_negative_loss, similarity
-from tirg.models.options import ImageObjectiveOptions, InBatchOptions
+from tirg.models.options import ImageObjectiveOptions
 
 
 class ImageObjective(Objective):
@@ -18,7 +18,11 @@ class ImageObjective(Objective):
 
 
 def in_batch_loss(
-    queries: Tensor, targets: Tensor, labels: Tensor, config: InBatchOptions, score: Product = torch.inner
+    queries: Tensor,
+    targets: Tensor,
+    labels: Tensor,
+    config: ImageObjectiveOptions,
+    score: Product = torch.inner,
 ) -> Tensor:
     positive = torch.arange(len(queries), device=queries.device)
     classes = positive if config.same_label_negatives else labels
