@@ -70,7 +70,7 @@ def main() -> None:
         # The first steps of our recipe differ from the rest, so they are left out.
         recipes = {
             "fashion200k-paper": (),
-            "fashion200k": ("train.frozen_steps=0", "train.head_updates=0"),
+            "fashion200k": ("train.frozen_steps=0", "train.half_size_steps=0", "train.head_updates=0"),
         }
         for name, own in recipes.items():
             speed = training_speed(f"{name}.yaml", work / name, args.steps, *keys, *own)

@@ -1,7 +1,7 @@
 """The server under load: its throughput, its peak memory, and how soon it takes up a new index.
 
-    python benchmarks/serving.py throughput INDEX PHOTOS [--against CHECKOUT]
-    python benchmarks/serving.py memory RUN PHOTOS [--against CHECKOUT]
+    python benchmarks/serving.py throughput INDEX IMAGES [--against CHECKOUT]
+    python benchmarks/serving.py memory RUN IMAGES [--against CHECKOUT]
 
 `--against` also measures the `tirg` package in another folder, such as an earlier release, which must be
 able to open INDEX or RUN. The clients share the machine with the server. `memory` needs Linux.

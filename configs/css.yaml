@@ -27,7 +27,7 @@ train:
   edits: 14  # Edits of one scene are each other's hardest negatives.
   popularity: 1
   flip: true
-  recolour: 0.25  # Swaps colours, which otherwise predict the shape in the training split.
+  recolour: 0.6  # Swaps colours, which otherwise predict the shape in the training split.
   lr: 2.0e-3
   backbone_lr: 2
   embedding_lr: 25

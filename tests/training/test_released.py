@@ -44,6 +44,18 @@ def test_an_unfinished_run_resumes_to_the_same_weights(name, fashion, tmp_path, 
     torch.testing.assert_close(weights, expected, rtol=1e-3, atol=1e-4)
 
 
+def test_a_run_resumes_with_its_own_recipe_though_the_shipped_config_has_changed(fashion, tmp_path):
+    stored = shutil.copytree(STORED / "unfinished/captions", tmp_path / "captions")
+    given = [
+        o for o in json.loads((stored / "overrides.json").read_text())["overrides"] if "rehearsed" not in o
+    ]
+    for _ in ("unfinished", "finished"):
+        run = tirg.train(
+            "fashion200k.yaml", *given, f"output={stored / 'run'}", f"data.root={fashion}", resume=True
+        )
+        assert run.result.record["training"]["updates"] == 8 + 3 * 6
+
+
 def test_a_run_with_an_objective_that_is_gone_opens(tmp_path):
     index, photos = STORED / "format-1/neural", STORED / "format-1/photos"
     run = shutil.copytree(index / "run", tmp_path / "run")

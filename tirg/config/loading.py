@@ -15,7 +15,8 @@ from tirg.config.schema import Config
 from tirg.core.errors import TirgError, suggest, validating
 
 _BUDGETS = {"train.steps", "train.minutes"}
-_NEWER_RECIPE = "train.head_updates", "train.half_size_steps", "train.rehearsed_steps"
+_NEW_KEYS = {"train.head_updates", "train.half_size_steps"}
+_RETUNED_KEYS = {"train.rehearsed_steps", "train.recolour"}
 _warn_once = cache(logging.getLogger(__name__).warning)
 
 
@@ -70,8 +71,8 @@ def resumed(config: Config, stored: Mapping[str, Any]) -> Config:
     settings, earlier = config.settings(), _earlier_values(config)
     unset = {s.key for s in config.read() if s.key not in stored and s.value == s.field.default}
     kept = {key: value for key, value in earlier.items() if key in unset}
-    if "train.head_updates" in settings.keys() - stored.keys():  # The shipped configs have changed since.
-        kept |= {key: stored.get(key, 0) for key in _NEWER_RECIPE}
+    if _NEW_KEYS & (settings.keys() - stored.keys()):  # The shipped configs have changed since it began.
+        kept |= {key: stored.get(key, 0) for key in _NEW_KEYS | _RETUNED_KEYS}
     return _build(Config, settings | kept | {"output": config.output}, {}) if kept else config
 
 
