@@ -4,7 +4,7 @@
 
 ROOT is in Fashion200k's layout. A sample of its images becomes a table, of which a fifth is the test
 split. The neural budget grows with the data. It prints Markdown: seconds and peak GB for a command, and
-the median of 20 calls for Python and the page.
+the median of 20 calls for Python and the page. tower_indexing.py times the dual encoder.
 """
 
 import argparse
@@ -124,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("root", type=Path)
     parser.add_argument("--images", type=int, default=1000)
-    parser.add_argument("--retrievers", nargs="+", default=list(RETRIEVERS))
+    parser.add_argument("--retrievers", nargs="+", default=[n for n in RETRIEVERS if n != "dual-encoder"])
     args = parser.parse_args()
     cells, sizes = defaultdict(list), (args.images, 10 * args.images)
     for count in sizes:

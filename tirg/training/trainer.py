@@ -129,7 +129,8 @@ class Trainer:
         progress, refits = self._progress, self._refit.plan(self._progress.steps).updates > 0
         if refits and progress.validation is not None:  # Then validation may also reject the refit.
             self._validate()
-        heads = {name: t for name, t in learned_state(self._model).items() if ".image.backbone." not in name}
+        changing = learned_state(self._model) if refits else {}
+        heads = {name: tensor for name, tensor in changing.items() if ".image.backbone." not in name}
         before = to_host(heads, copy=True), copy(progress), self._checkpoint.best
         progress.seconds = budget.seconds()
         self._refit_updates = self._refit.run(progress.steps, images, budget, stop.is_set)
