@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from tirg.classical.hashing.sketches import MinHash, Sketcher
 from tirg.classical.hashing.vocabulary import LocalFeatures
 from tirg.classical.mil.bags import Bags
-from tirg.classical.mil.pyramid import Grids, Pyramids
+from tirg.classical.mil.pyramid import Grids, Pyramids, gram
 from tirg.config.schema import FeedbackOptions
 from tirg.core.ranking import rank
 from tirg.feedback.reranking import Feedback
@@ -60,11 +60,10 @@ def sketching():
 def pyramid_match():
     bags, grids = Bags.of(list(rng.standard_normal((1500, 30, 30)))), Grids.draw(30, 16, 6, rng)
 
-    def gram():
-        rows = Pyramids(bags, grids).rows(np.arange(1500))
-        return (rows @ rows.T).toarray()
+    def matches():
+        return gram(Pyramids(bags, grids).rows(np.arange(1500)))
 
-    print(f"The Gram matrix of 1,500 bags of 30 instances: {seconds(gram, 1):.1f} s")
+    print(f"The Gram matrix of 1,500 bags of 30 instances: {seconds(matches, 1):.1f} s")
 
 
 if __name__ == "__main__":

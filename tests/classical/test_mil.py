@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from tirg.classical.mil.bags import Bags
 from tirg.classical.mil.methods import METHODS, Collection, spectral_clusters
-from tirg.classical.mil.pyramid import LEVELS, Grids, Pyramids
+from tirg.classical.mil.pyramid import LEVELS, Grids, Pyramids, gram
 from tirg.classical.options import MilOptions
 
 
@@ -21,6 +21,12 @@ def slow_match(a, b, grids):
     return total / len(grids.axes) / np.sqrt(max(1, len(a)) * max(1, len(b)))
 
 
+def test_the_gram_matrix_counts_rare_and_common_slots_once():
+    rng = np.random.default_rng(0)
+    rows = rng.random((100, 60)) * (rng.random((100, 60)) < np.linspace(0, 0.3, 60))
+    np.testing.assert_allclose(gram(csr_array(rows)), rows @ rows.T)
+
+
 @pytest.mark.parametrize("binned", [None, 2])
 def test_the_pyramid_match_kernel_matches_the_oracle_and_is_positive_semi_definite(binned):
     rng = np.random.default_rng(0)
@@ -29,10 +35,10 @@ def test_the_pyramid_match_kernel_matches_the_oracle_and_is_positive_semi_defini
     pyramids = Pyramids(bags, grids)
     for without, sets in ((None, listed), (bags.starts, [bag[1:] for bag in listed])):
         rows = pyramids.rows(everything, without)
-        gram = (rows @ rows.T).toarray()
-        np.testing.assert_allclose(gram, [[slow_match(a, b, grids) for b in sets] for a in sets], atol=1e-5)
-        assert np.linalg.eigvalsh(gram).min() > -1e-6
-        assert 0.05 < gram[5, 6] < 0.95
+        kernel = gram(rows)
+        np.testing.assert_allclose(kernel, [[slow_match(a, b, grids) for b in sets] for a in sets], atol=1e-5)
+        assert np.linalg.eigvalsh(kernel).min() > -1e-6
+        assert 0.05 < kernel[5, 6] < 0.95
 
     others = Bags.of([rng.normal(size=(7, 3)) for _ in range(4)])
     weights = csr_array(rows[[3, 7]].T)

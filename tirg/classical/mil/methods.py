@@ -16,7 +16,7 @@ from scipy.linalg import eigh
 from tirg.classical.arrays import squared_distances
 from tirg.classical.kernel_svm import dual_svm
 from tirg.classical.mil.bags import Bags
-from tirg.classical.mil.pyramid import Grids, Pyramids
+from tirg.classical.mil.pyramid import Grids, Pyramids, gram
 from tirg.classical.options import MilOptions
 from tirg.core.metrics import auc
 from tirg.types import Array
@@ -76,7 +76,7 @@ class Scpmk(Method):
         chosen = representatives(self._bags, self.centre[None])[:, 0]
         self.representatives = self._bags.instances[chosen]
         rows = self._collection.pyramids.rows(self._train, self._collection.bags.rows(self._train)[chosen])
-        matches, distances = (rows @ rows.T).toarray(), squared_distances(*[self.representatives] * 2)
+        matches, distances = gram(rows), squared_distances(*[self.representatives] * 2)
 
         def fit(signs: Array, choice: tuple[float, float, float]) -> tuple[Array, float, Array]:
             gamma, alpha, cost = choice

@@ -1,7 +1,7 @@
 """The pyramid match kernel (Grauman and Darrell 2007), as an inner product of sparse rows.
 
 Histograms are unary-coded: a bag with n instances in a bin fills that bin's first n slots. Histogram
-intersection is then an inner product, so a Gram matrix is one sparse product and is positive semi-definite.
+intersection is then an inner product, so a Gram matrix is a matrix product and is positive semi-definite.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from tirg.classical.mil.bags import Bags
 from tirg.types import Array
 
 LEVELS = 4
+_DENSE_SHARE = 0.06  # Of the bags.
 _SLOT, _OWNER = np.int64(0x1E3779B97F4A7C15), np.int64(0x2545F4914F6CDD1D)
 
 
@@ -64,7 +65,9 @@ class Pyramids:
     def rows(self, bags: Array, without: Array | None = None) -> csr_array:
         """Unit rows whose inner products are the kernel. `without` leaves out an instance of each bag."""
         rows = self._whole[bags] if without is None else self._whole[bags] - self._last[without]
-        return (rows / np.sqrt(np.maximum(self._sizes[bags] - (without is not None), 1))[:, None]).tocsr()
+        norms = np.sqrt(np.maximum(self._sizes[bags] - (without is not None), 1))
+        rows.data = rows.data / norms.repeat(np.diff(rows.indptr))
+        return rows
 
     def project(self, weights: csr_array, without: Array) -> Array:
         """`rows(every bag, without[:, c]) @ weights[:, c]` for every column c at once."""
@@ -78,4 +81,14 @@ class Pyramids:
         pointers = np.r_[0, np.cumsum(sizes) * slots.shape[1]].astype(np.int32)
         matrix = csr_array((values.ravel(), columns.ravel(), pointers), (len(sizes), len(self.known)))
         matrix.eliminate_zeros()
+        matrix.sort_indices()  # Subtraction is several times faster then.
         return matrix
+
+
+def gram(rows: csr_array) -> Array:
+    """The rows' inner products. A slot costs the square of its bags in a sparse product, so common slots
+    go through a dense one."""
+    counts = np.bincount(rows.indices, minlength=rows.shape[1])
+    common = counts > _DENSE_SHARE * rows.shape[0]
+    dense, sparse = rows[:, np.flatnonzero(common)].toarray(), rows[:, np.flatnonzero(~common & (counts > 0))]
+    return np.asarray(dense @ dense.T + (sparse @ sparse.T).toarray())
