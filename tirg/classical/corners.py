@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tirg.classical.descriptors import SPAN, Descriptors, pyramid, sift, upsample_to
+from tirg.classical.descriptors import SIFT_WIDTH, SPAN, Descriptors, pyramid, sift, upsample_to
 
 _CELL = 4
 _SIDE = SPAN * _CELL
@@ -37,12 +37,16 @@ def harris_laplace(images: Tensor, count: int, step: float) -> Descriptors:
     y, x = position // widths[at], position % widths[at]
     # Flatten and concatenate the levels, so that one gather extracts every patch.
     padded = torch.cat([F.pad(level, (_SIDE // 2,) * 4, "replicate").flatten(1) for level in levels], 1)
-    offsets = torch.arange(_SIDE, device=device)
-    starts = (padded_areas.cumsum(0) - padded_areas)[at] + x
-    rows = starts[..., None] + (y[..., None] + offsets) * (widths[at] + _SIDE)[..., None]
-    patches = padded.gather(1, (rows[..., None] + offsets).flatten(1)).view(-1, 1, _SIDE, _SIDE)
+    firsts = padded.shape[1] * torch.arange(len(images), device=device)[:, None]
+    strides, found = widths[at] + _SIDE, strengths > _MIN_RESPONSE
+    starts = firsts + (padded_areas.cumsum(0) - padded_areas)[at] + y * strides + x
+    rows = starts[found][:, None] + strides[found][:, None] * torch.arange(_SIDE, device=device)
+    patches = padded.flatten().unfold(0, _SIDE, 1).index_select(0, rows.flatten()).view(-1, 1, _SIDE, _SIDE)
+    vectors = images.new_zeros(*chosen.shape, SIFT_WIDTH)
+    if len(patches):
+        vectors[found] = sift(patches, _CELL).flatten(1)
     places = torch.stack([(x + 0.5) / widths[at], (y + 0.5) / heights[at], _SIDE * height / heights[at]], 2)
-    return Descriptors(sift(patches, _CELL).view(*chosen.shape, -1), places, strengths > _MIN_RESPONSE)
+    return Descriptors(vectors, places, found)
 
 
 def _blur(images: Tensor, passes: int) -> Tensor:

@@ -16,6 +16,7 @@ from torch.nn import functional as F
 SPAN = 5
 """A descriptor's side in cells: four, plus half a cell of bilinear interpolation on each side."""
 _ORIENTATIONS = 8
+SIFT_WIDTH = 4 * 4 * _ORIENTATIONS
 _MIN_GRADIENT = 2e-3  # A patch with a smaller mean gradient is noise, which normalisation would amplify.
 
 

@@ -14,6 +14,7 @@ from tirg.types import Array
 BITS = 128
 _SCALE_STEP = 2 ** (1 / 3)
 _MAX_ZOOM = 2.5
+_CACHED_PIXELS = 2**18
 
 
 class LocalFeatures(NamedTuple):
@@ -34,7 +35,10 @@ def describe(pixels: Tensor, side: int, count: int) -> Descriptors:
     zoom = min(side / (height * width) ** 0.5, _MAX_ZOOM)
     size = max(24, round(height * zoom)), max(24, round(width * zoom))
     images = F.interpolate(grey(pixels), size, mode="bicubic", antialias=zoom < 1)
-    vectors, places, found = harris_laplace(images, count, _SCALE_STEP)
+    # Enlarged, the batch may no longer fit in the processor's cache.
+    parts = images.split(max(1, _CACHED_PIXELS // (size[0] * size[1])))
+    described = (harris_laplace(part, count, _SCALE_STEP) for part in parts)
+    vectors, places, found = map(torch.cat, zip(*described, strict=True))
     return Descriptors(vectors, places * torch.tensor([width / height, 1, 1 / size[0]]), found)
 
 
@@ -57,7 +61,8 @@ class VisualVocabulary(NamedTuple):
 
     def points(self, described: Descriptors, aspect: float) -> list[LocalFeatures]:
         vectors, places, found = described
-        words = F.linear(vectors, -2 * self.centres, self.centres.square().sum(1)).numpy().argmin(2)
-        bits = np.packbits((vectors @ self.planes > self.medians).numpy(), 2).view("<u8")
-        images = zip(words, bits, places.numpy(), found.numpy(), strict=True)
-        return [LocalFeatures(w[valid], b[valid], p[valid], aspect) for w, b, p, valid in images]
+        vectors, ends = vectors[found], found.sum(1).cumsum(0)[:-1].tolist()
+        words = F.linear(vectors, -2 * self.centres, self.centres.square().sum(1)).numpy().argmin(1)
+        bits = np.packbits((vectors @ self.planes > self.medians).numpy(), 1).view("<u8")
+        images = zip(*(np.split(part, ends) for part in (words, bits, places[found].numpy())), strict=True)
+        return [LocalFeatures(*image, aspect) for image in images]
