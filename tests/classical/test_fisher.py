@@ -55,7 +55,9 @@ def problem():
     return features, labels * (torch.rand(700, 3) < 0.9)
 
 
-def test_the_linear_svms_match_liblinear(problem):
+@pytest.mark.parametrize("max_sparse", [0, 1])
+def test_the_linear_svms_match_liblinear(problem, max_sparse, monkeypatch):
+    monkeypatch.setattr(svm, "_MAX_SPARSE", max_sparse)
     features, labels = problem
     ours = svm.LinearSolver(features)(labels, 4.0)(features)
     for decisions, signs in zip(ours.T, labels.T.numpy(), strict=True):

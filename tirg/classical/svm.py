@@ -16,6 +16,7 @@ from tirg.classical.kernel_svm import dual_svm
 _MAX_STEPS, _TOLERANCE = 40, 1e-3
 _PRECONDITIONER_RANK = 128  # The directions of largest curvature would otherwise limit the step size.
 _BLOCK_ROWS = 512
+_MAX_SPARSE = 0.12  # The share of nonzeros at which a dense product is as fast.
 
 
 class Linear(NamedTuple):
@@ -62,7 +63,7 @@ class LinearSolver:
         last_gradient, last_slope = torch.zeros_like(w), torch.ones_like(w[0])
         for _ in range(_MAX_STEPS):
             errors = labels * (1 - labels * decisions).relu()
-            gradient = w - 2 * cost * torch.cat([(errors.T @ x).T, errors.sum(0, keepdim=True)])
+            gradient = w - 2 * cost * torch.cat([_weighted_sums(errors.T, x).T, errors.sum(0, keepdim=True)])
             if (gradient.norm(dim=0) <= _TOLERANCE * w.norm(dim=0)).all():
                 break
             preconditioned = self._precondition(gradient, 2 * cost * (errors != 0).float().mean(0))
@@ -83,6 +84,18 @@ class LinearSolver:
     def _precondition(self, gradient: Tensor, loss_weight: Tensor) -> Tensor:
         factors = (1 + loss_weight * self._curvatures[-1]) / (1 + loss_weight * self._curvatures)
         return gradient - self._directions @ ((1 - factors) * (self._directions.T @ gradient))
+
+
+def _weighted_sums(weights: Tensor, rows: Tensor) -> Tensor:
+    """`weights @ rows`. After a few steps only the support vectors have weight, and they are few."""
+    if not rows.is_cpu or weights.count_nonzero() > _MAX_SPARSE * weights.numel():
+        return weights @ rows
+    sums = rows.new_zeros(len(weights), rows.shape[1])
+    for part, block in zip(weights.split(_BLOCK_ROWS, 1), rows.split(_BLOCK_ROWS), strict=True):
+        bags, used = part.nonzero(as_tuple=True)
+        starts = torch.searchsorted(bags.contiguous(), torch.arange(len(weights)))
+        sums += F.embedding_bag(used, block, starts, mode="sum", per_sample_weights=part[bags, used])
+    return sums
 
 
 def platt(decisions: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, float]:
