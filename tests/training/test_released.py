@@ -44,7 +44,7 @@ def test_an_unfinished_run_resumes_to_the_same_weights(name, fashion, tmp_path, 
     torch.testing.assert_close(weights, expected, rtol=1e-3, atol=1e-4)
 
 
-def test_a_run_resumes_with_its_own_recipe_though_the_shipped_config_has_changed(fashion, tmp_path):
+def test_a_run_resumes_with_its_own_recipe_though_the_shipped_config_has_changed(fashion, tmp_path, caplog):
     stored = shutil.copytree(STORED / "unfinished/captions", tmp_path / "captions")
     given = [
         o for o in json.loads((stored / "overrides.json").read_text())["overrides"] if "rehearsed" not in o
@@ -54,6 +54,16 @@ def test_a_run_resumes_with_its_own_recipe_though_the_shipped_config_has_changed
             "fashion200k.yaml", *given, f"output={stored / 'run'}", f"data.root={fashion}", resume=True
         )
         assert run.result.record["training"]["updates"] == 8 + 3 * 6
+    assert "train.rehearsed_steps=6 " in caplog.text
+
+
+def test_a_run_that_saved_nothing_begins_again_with_todays_recipe(fashion, tmp_path):
+    stored = shutil.copytree(STORED / "unfinished/captions", tmp_path / "captions")
+    (stored / "run/checkpoint.safetensors").unlink()
+    given = *json.loads((stored / "overrides.json").read_text())["overrides"], "train.rehearsed_steps=0"
+    where = f"output={stored / 'run'}", f"data.root={fashion}"
+    run = tirg.train("fashion200k.yaml", *given, "train.head_updates=11", *where, resume=True)
+    assert run.result.record["training"]["updates"] == 11
 
 
 def test_a_run_with_an_objective_that_is_gone_opens(tmp_path):

@@ -192,7 +192,20 @@ def as_begun(config: Config) -> Config:
     assert config.output is not None
     if not RunManifest.path(config.output).exists():
         return config
-    return resumed(config, RunManifest.read(config.output).settings)
+    manifest = RunManifest.read(config.output)
+    if not _has_trained(config.output, manifest):
+        return config
+    begun, given = resumed(config, manifest.settings), config.settings()
+    if kept := [
+        f"{key}={value}" for key, value in begun.settings().items() if given.get(key, value) != value
+    ]:
+        log.warning("%s began in an earlier version, and keeps %s.", config.output, " ".join(kept))
+    return begun
+
+
+def _has_trained(folder: Path, manifest: RunManifest) -> bool:
+    """A run that stopped before its first checkpoint has not."""
+    return manifest.training is not None or (folder / CHECKPOINT).exists()
 
 
 def _refuse_own_code(folder: Path, overrides: dict[str, Any]) -> None:
@@ -217,8 +230,8 @@ class RunWriter:
                 raise TirgError(f"{folder} holds other files. Set output= to a new or empty folder.")
             return
         manifest = RunManifest.read(folder)
-        if manifest.training is None and not (folder / CHECKPOINT).exists():
-            return  # It stopped before its first checkpoint.
+        if not _has_trained(folder, manifest):
+            return
         if not resume:
             raise TirgError(f"{folder} already holds a run. Add --resume to continue it, {_OR_ELSEWHERE}")
         if changed := manifest.changes(config, config.mutable(Mutable.ON_RESUME)):
