@@ -27,7 +27,7 @@ def main() -> None:
     args = parser.parse_args()
     keys = [f"model.backbone={args.model}", f"model.text_encoder={args.model}", "model.frozen=true"]
     keys += [f"data.root={args.root}", f"train.steps={IMAGES // BATCH}", f"train.batch={BATCH}"]
-    config = load_config("fashion200k.yaml", [*keys, "train.rehearsed_steps=0"])
+    config = load_config("fashion200k.yaml", [*keys, "train.head_updates=0"])
     whole = config.data.create().read("train")
     split, epochs = Split(whole.items[:: len(whole.items) // IMAGES][:IMAGES], rule=whole.rule), []
     with TemporaryDirectory() as work:

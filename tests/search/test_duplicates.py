@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 
 import pytest
 from PIL import Image, ImageEnhance
@@ -101,6 +102,13 @@ def test_an_index_refuses_the_same_words_under_other_settings(classical, fashion
     other = tirg.train("fashion200k", *keys, f"data.root={fashion}", f"output={tmp_path / 'other'}")
     with pytest.raises(tirg.TirgError, match="another model"):
         tirg.index(other, fashion / "women/test", index)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="It needs Linux's full device.")
+def test_a_full_temporary_disk_is_named(photos, monkeypatch):
+    monkeypatch.setattr("tirg.storage.spill.SpooledTemporaryFile", lambda _: open("/dev/full", "w+b"))  # noqa: SIM115
+    with pytest.raises(tirg.TirgError, match="TMPDIR"):
+        tirg.duplicates(photos)
 
 
 @pytest.mark.parametrize("verify", ["true", "false"])

@@ -31,15 +31,14 @@ class Mixture(NamedTuple):
         images, count, gaussians = logits.shape
         logits -= logits.amax(2, keepdim=True).masked_fill_(~mask[..., None], torch.inf)
         rows, columns = (logits.flatten(0, 1) > math.log(_MIN_POSTERIOR)).nonzero(as_tuple=True)
-        likelihoods = logits.flatten().take(rows * gaussians + columns).exp_()
+        likelihoods = logits.flatten().index_select(0, rows * gaussians + columns).exp_()
         totals = likelihoods.new_zeros(images * count).index_add_(0, rows, likelihoods)
         # The sums are sparse: each Gaussian of each image is a bag of the few points that it explains.
         bags, order = (rows // max(1, count) * gaussians + columns).int().sort(stable=True)
         starts = torch.searchsorted(bags, torch.arange(images * gaussians, device=bags.device))
-        posteriors = (likelihoods / totals.take(rows)).take(order)
-        sums = F.embedding_bag(
-            rows.take(order), powers.flatten(0, 1), starts, mode="sum", per_sample_weights=posteriors
-        )
+        posteriors = (likelihoods / totals.index_select(0, rows)).index_select(0, order)
+        rows = rows.index_select(0, order)
+        sums = F.embedding_bag(rows, powers.flatten(0, 1), starts, mode="sum", per_sample_weights=posteriors)
         return sums.unflatten(0, (images, gaussians))
 
     def gradients(self, statistics: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import os
 import pickle
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Generic, Self, TypeVar
@@ -24,7 +25,8 @@ class Spill(Generic[T]):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        with suppress(OSError):  # After a failed write it would flush again, and hide that error.
+            self._file.close()
 
     def append(self, key: int, value: T) -> None:
         self._offsets[key].append(self._file.seek(0, os.SEEK_END))
