@@ -1,7 +1,9 @@
 """The last phase of a short run, on stored features, and the first, at half size."""
 
 import signal
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import tirg
@@ -74,6 +76,15 @@ def test_a_budget_in_minutes_leaves_room_for_it_and_ends_it(update_seconds, trai
     steps, refitted = now.count(0.2), len(now) - now.count(0.2) - 1
     assert sum(now) <= 6
     assert refitted == 4 * steps if update_seconds < 0.01 else 2 <= refitted < steps
+
+
+@pytest.mark.parametrize("step_seconds", [0.002, 0.01, 0.2])
+def test_the_time_that_is_spent_or_owed_never_falls(step_seconds):
+    refit = Refit.__new__(Refit)
+    refit._wanted, refit._most_images = 3000, 10**6
+    refit._sampler = SimpleNamespace(config=SimpleNamespace(batch=32))
+    totals = [n * step_seconds + refit.expected_seconds(n, n * step_seconds) for n in range(1, 3100)]
+    assert np.diff(totals).min() > -1e-9
 
 
 def test_validation_rejects_a_refit_that_does_harm(train, monkeypatch):

@@ -56,8 +56,10 @@ class Refit:
     def expected_seconds(self, steps: int, seconds: float) -> float:
         """How long it will take after this many steps, if they took this long."""
         updates, images = self.plan(steps)
-        trained = max(1, steps * self._sampler.config.batch)
-        return _UPDATE_SECONDS * updates + _ENCODING_COST * seconds * images / trained
+        step = seconds / max(1, steps)
+        # With its encoding, an update must not count for more than a step, or the spent budget would fall.
+        update = min(_UPDATE_SECONDS, (1 - _ENCODING_COST) * step)
+        return update * updates + _ENCODING_COST * step * images / self._sampler.config.batch
 
     def run(self, steps: int, images: Images, budget: Budget, stopping: Callable[[], bool]) -> int:
         """Returns the number of updates made. They are fewer than planned if the minutes run out."""
