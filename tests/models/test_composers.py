@@ -65,7 +65,9 @@ def test_a_score_follows_both_lengths_and_gives_an_image_its_cosines(name):
 def test_artemis_scores_each_pair_as_its_paper_does(terms):
     artemis, images, texts = build("artemis", terms=terms)
     gallery, expected = F.normalize(torch.randn(7, 6)), torch.zeros(5, 7)
-    for row, (image, text) in enumerate(zip(images[:, None], artemis.norm(5 * texts)[:, None], strict=True)):
+    for row, (image, text) in enumerate(
+        zip(images[:, None], F.normalize(artemis.norm(5 * texts))[:, None], strict=True)
+    ):
         for column, target in enumerate(gallery[:, None]):
             if terms != "implicit":
                 weights = artemis.explicit(text)
@@ -98,3 +100,21 @@ def test_compose_ae_weights_its_losses_as_its_authors_do():
     batch = Composed(image, text, query, target, torch.dist)
     torch.testing.assert_close(composer.auxiliary_loss(batch), reconstruction + symmetry)
     torch.testing.assert_close(composer.auxiliary_loss(batch._replace(target=None)), reconstruction)
+
+
+def test_artemis_attention_does_not_collapse_on_wide_features():
+    torch.manual_seed(0)
+    width, texts = 768, torch.randn(16, 768)
+    changes, composer = (
+        torch.randn(16, width),
+        COMPOSERS.load("artemis")(width, COMPOSERS.options("artemis")(text_dim=768)),
+    )
+    optimizer = torch.optim.AdamW(composer.parameters(), 0.004, betas=(0.8, 0.99))
+    for _ in range(25):
+        sources, asked = torch.randn(32, width) + 3, torch.randint(16, (32,))
+        queries = F.normalize(composer(sources, texts[asked]))
+        scores = 16 * composer.score_images(queries, F.normalize(sources + changes[asked]))
+        optimizer.zero_grad()
+        F.cross_entropy(scores, torch.arange(32)).backward()
+        optimizer.step()
+    assert (scores.argmax(1) == torch.arange(32)).float().mean() > 0.9

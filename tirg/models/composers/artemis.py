@@ -34,7 +34,8 @@ class Artemis(Composer):
         self.project = nn.Linear(config.text_dim, width) if self.explicit else None
 
     def forward(self, image: Tensor, text: Tensor) -> Tensor:
-        text, parts = self.norm(text), []
+        # A longer feature would saturate the softmax within a few steps, and leave it no gradient.
+        text, parts = F.normalize(self.norm(text)), []
         if self.implicit:
             weights = self.implicit(text)
             parts += [weights * image, weights]
