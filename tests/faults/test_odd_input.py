@@ -127,7 +127,8 @@ def test_spawned_workers_backslashes_and_an_ascii_locale(train, own_fashion, tmp
     for file in (*own_fashion.glob("labels/*"), own_fashion / "test_queries.txt"):
         text = file.read_text().replace("/", "\\").replace("\tgreen", "\tgrün")
         file.write_text(text, "utf-8", newline="\r\n")
-    script = "import multiprocessing as m, tirg.cli; m.set_start_method('spawn'); tirg.cli.main('train')"
+    script = "import multiprocessing as m, tirg.cli, tirg.runtime.workers as w\n"
+    script += "w._CONTEXT = m.get_context('spawn'); tirg.cli.main('train')"
     where = f"data.root={own_fashion}", f"output={tmp_path / 'spawned'}", "data.workers=1"
     strict = "-X", "warn_default_encoding", "-W", "always::EncodingWarning"
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

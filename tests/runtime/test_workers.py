@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from tests.fixtures import ROOT
+from tests.fixtures import ROOT, python
 from tirg.core.errors import TirgError
 from tirg.runtime.workers import Workers, ahead
 
@@ -33,7 +33,7 @@ def test_ahead_works_on_several_items_at_once():
 
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_arrays_come_back_whole_and_writable(method, monkeypatch):
-    monkeypatch.setattr(multiprocessing, "Process", multiprocessing.get_context(method).Process)
+    monkeypatch.setattr("tirg.runtime.workers._CONTEXT", multiprocessing.get_context(method))
 
     def arrays(size):
         values = np.random.default_rng(size).integers(256, size=(size, 3))
@@ -44,6 +44,16 @@ def test_arrays_come_back_whole_and_writable(method, monkeypatch):
         for found, expected in zip(future.result(), arrays(size), strict=True):
             np.testing.assert_array_equal(found, expected, strict=True)
             assert found.flags.writeable
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only a fork leaves the main module alone.")
+def test_a_script_without_a_main_guard_runs_once(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "from tirg.runtime.workers import Workers\n"
+        "(workers := Workers(abs, 1)).start()\n"
+        "print(workers.submit(-3).result())\n"
+    )
+    assert python(script).stdout == "3\n"
 
 
 def test_an_error_reaches_the_caller_and_the_worker_goes_on():

@@ -1,4 +1,4 @@
-import multiprocessing
+from multiprocessing.process import BaseProcess
 
 import numpy as np
 import pytest
@@ -20,9 +20,9 @@ def test_workers_change_no_weight_start_once_and_need_no_shared_memory(train, mo
         raise OSError(28, "No space left on device")
 
     recipe = "train.steps=6", "data.validation=0.2", "train.validate_every=2", "data.cache_gb=0.0002"
-    alone, forks, start = train(*recipe, name="alone"), [], multiprocessing.Process.start
+    alone, forks, start = train(*recipe, name="alone"), [], BaseProcess.start
     monkeypatch.setattr("tirg.retrievers.neural._FEW_IMAGES", 1)
-    monkeypatch.setattr(multiprocessing.Process, "start", lambda self: forks.append(start(self)))
+    monkeypatch.setattr(BaseProcess, "start", lambda self: forks.append(start(self)))
     monkeypatch.setattr("_multiprocessing.SemLock", full)
     monkeypatch.setattr("multiprocessing.heap.Arena", full)
     for name in ("_new_shared", "_share_fd_cpu_", "_share_filename_cpu_"):

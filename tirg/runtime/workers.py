@@ -10,6 +10,7 @@ import pickle
 import signal
 import socket
 import struct
+import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -31,6 +32,8 @@ from tirg.runtime.threads import cores_per_process
 S = TypeVar("S")
 T = TypeVar("T")
 _MAX_WORKERS = 16
+# A fork starts at once. With Python's default, each worker would import torch and the user's script again.
+_CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _SIZE = struct.Struct("Q")
 
 
@@ -97,9 +100,7 @@ class _Worker:
         # The function follows through the socket. As an argument, it would make `start` wait until a
         # spawned process has imported its libraries, and so they would start one after another.
         self._has_function = False
-        self._process: BaseProcess = multiprocessing.Process(
-            None, _serve, args=(theirs, self._socket), daemon=True
-        )
+        self._process: BaseProcess = _CONTEXT.Process(None, _serve, args=(theirs, self._socket), daemon=True)
         with theirs:
             self._process.start()
 
