@@ -8,22 +8,22 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 from PIL.Image import Image
 
 from tirg.core.errors import TirgError
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
-Features: TypeAlias = Array
+type Features = Array
 """A row for each image or query. Their format is specific to the retriever that made them."""
 
-ImageSource: TypeAlias = Path | bytes | Callable[[], Image]
+type ImageSource = Path | bytes | Callable[[], Image]
 """An image file, its content, or a function that draws the image."""
 
-Box: TypeAlias = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of an image's width and height."""
 
 

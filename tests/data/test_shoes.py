@@ -18,7 +18,7 @@ def root(tmp_path):
         for n, name in enumerate(names):
             write_image(root / f"womens_clogs/{n % 2}/{name}", COLOURS[n % 4], "bar", rng)
         (root / f"{side}_im_names.txt").write_text("\r\n".join(names))
-        records += map(triplet, names[:-2], names[1:-1])
+        records += map(triplet, names[:-2], names[1:-1], strict=True)
     write_json(root / "relative_captions_shoes.json", [*records, triplet(names[0], names[0])])
     return root
 

@@ -65,7 +65,7 @@ def test_random_expressions_agree_with_pythons_logic_or_are_refused():
             compiled = compile(
                 text.replace("bus (", "!").replace("car (", "!").replace(") (", "!"), "", "eval"
             )
-        except (tirg.TirgError, SyntaxError):  # Python has no terms side by side.
+        except tirg.TirgError, SyntaxError:  # Python has no terms side by side.
             continue
         parsed += 1
         assert value == eval(compiled, {"bus": True, "car": False}), text

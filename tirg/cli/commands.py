@@ -154,7 +154,7 @@ def _imported(name: str) -> Callable[..., object]:
     return function
 
 
-def _report(comparison: "tirg.Comparison", *files: Path | None) -> None:
+def _report(comparison: tirg.Comparison, *files: Path | None) -> None:
     from tirg.evaluation.comparison import LEGEND
     from tirg.evaluation.report import report
     from tirg.evaluation.verdict import verdict

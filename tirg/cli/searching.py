@@ -147,7 +147,7 @@ def serve(
     run_server(tirg.Index(index, *overrides or ()), host, port, allow_host or [])
 
 
-def _table(hits: "tirg.Hits") -> str:
+def _table(hits: tirg.Hits) -> str:
     lines = []
     for number, (id_, score, cells) in enumerate(zip(hits.ids, hits.scores, hits.columns, strict=True), 1):
         shortened = (c if len(c) <= _CELL_WIDTH else f"{c[: _CELL_WIDTH - 1]}…" for c in cells.values())

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.fields import FieldInfo
 
 from tirg.config.registry import Registry
 
-T = TypeVar("T")
-Several = Annotated[tuple[T, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or ())]
-OneOrMore = Annotated[Several[T], Field(min_length=1)]
+type Several[T] = Annotated[tuple[T, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or ())]
+type OneOrMore[T] = Annotated[Several[T], Field(min_length=1)]
 Side = Annotated[int, Field(ge=16, le=2048)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -88,7 +87,7 @@ class Options(BaseModel):
         return next(keys, f"{cls.SECTION}.{name}".removeprefix("."))
 
     @classmethod
-    def group_of(cls, name: str) -> "type[Options] | None":
+    def group_of(cls, name: str) -> type[Options] | None:
         kind = cls.model_fields[name].annotation
         return kind if isinstance(kind, type(Options)) and issubclass(kind, Options) else None
 

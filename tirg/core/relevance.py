@@ -43,7 +43,7 @@ class Relevance:
         self._pairs = np.concatenate([*(n * len(items) + own for n, own in enumerate(self._lists)), [-1]])
 
     @cached_property
-    def of_first_targets(self) -> "Relevance":
+    def of_first_targets(self) -> Relevance:
         """The same without each query's `other_targets`."""
         queries = [query._replace(other_targets=()) for query in self._split.queries]
         return Relevance(replace(self._split, queries=queries), self._keeps_source, self._facet)

@@ -95,7 +95,7 @@ class Benchmark(ABC):
         """Other kinds of query on the test split's images."""
         return []
 
-    def for_run(self, trained_file: Path | None, hashes: Collection[str]) -> "Benchmark":
+    def for_run(self, trained_file: Path | None, hashes: Collection[str]) -> Benchmark:
         """The benchmark as it tests a finished run, given that run's `data.file` and training hashes."""
         return self
 

@@ -3,12 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from tirg.config.options import Mutable
 from tirg.storage.runs import Run
 
-Recipe: TypeAlias = Mapping[str, Any]
+type Recipe = Mapping[str, Any]
 """A run's config keys, and what its training really got, by the names that a comparison prints."""
 
 _SELECTORS = ("seed", "retriever", "model.composer")

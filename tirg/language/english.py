@@ -99,7 +99,7 @@ def _entries(key: str) -> Iterator[tuple[list[str], list[str]]]:
 
 
 @cache
-def _dictionary() -> "SpellChecker":
+def _dictionary() -> SpellChecker:
     """It takes 0.15 s to load, so it waits for the first word that may be a typo."""
     from spellchecker import SpellChecker
 

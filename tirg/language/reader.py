@@ -29,12 +29,12 @@ class Lexicon(NamedTuple):
     """A shop's own words, each with the known text that it stands for."""
 
     @classmethod
-    def of_words(cls, known: Sequence[str]) -> "Lexicon":
+    def of_words(cls, known: Sequence[str]) -> Lexicon:
         """For a model that was trained on free text, where any but a function word may carry meaning."""
         grammar = [word for word in known if word in english.FUNCTION_WORDS]
         return cls([word for word in known if word not in english.FUNCTION_WORDS], grammar, {})
 
-    def after(self, earlier: "Lexicon") -> "Lexicon":
+    def after(self, earlier: Lexicon) -> Lexicon:
         """With the words that only an earlier model knows."""
         terms = dict.fromkeys([*self.terms, *earlier.terms])
         grammar = sorted({*self.grammar, *earlier.grammar} - terms.keys())

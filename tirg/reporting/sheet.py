@@ -32,7 +32,7 @@ class Row(NamedTuple):
     @classmethod
     def wrapped(
         cls, source: ImageSource | None, text: str, results: Sequence[ImageSource], boxes: Sequence[Box]
-    ) -> list["Row"]:
+    ) -> list[Row]:
         """One query's results, wrapped over several rows. Only the first row shows the query."""
         rows = []
         for start in range(0, len(results) or 1, _PER_LINE):

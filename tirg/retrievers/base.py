@@ -30,7 +30,7 @@ class Session(NamedTuple):
     folder: Path
     """The run folder, for checkpoints."""
     events: EventWriter
-    validate: Callable[["Retriever", int], float] | None = None
+    validate: Callable[[Retriever, int], float] | None = None
     """Scores a retriever on the split that `config.holdout` asked for, and logs that under a step."""
     validation_images: int = 0
     earlier: Run | None = None

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from tirg.models.interface import Tokenizer, Traits
 from tirg.models.options import NeuralOptions
 from tirg.retrievers.base import Encoded, Retriever
 from tirg.types import Array, Features, ImageSource, Request
-
-T = TypeVar("T")
 
 
 class ImageBatch(NamedTuple):
@@ -66,7 +64,7 @@ class EmbeddingRetriever(Retriever):
         """An empty text, or one with no known word, searches by the image alone."""
         return bool(text) and (not self._traits.modifies_image or self._tokenizer.can_read(text))
 
-    def _chunks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
+    def _chunks[T](self, items: Sequence[T]) -> Iterator[Sequence[T]]:
         size = self.config.batch or self.query_batch
         return (items[start : start + size] for start in range(0, len(items), size))
 

@@ -74,7 +74,7 @@ def _sample(images: Sequence[ImageSource], frame: Frame) -> Array:
     drawn: dict[bytes, Array] = {}
     for number in np.random.default_rng(0).permutation(len(images))[: 100 * _SAMPLE]:
         with suppress(UnreadableImage):  # It is reported when all the images are encoded.
-            pixels = frame.pixels(images[number])
+            pixels = frame.pixels(images[int(number)])
             drawn[pixels.tobytes()] = pixels
         if len(drawn) == _SAMPLE:
             break

@@ -108,7 +108,7 @@ class FisherRetriever(ConceptRetriever):
                 # Seeded by the pixels, since the threads run in any order.
                 rng, drawn = np.random.default_rng([seed, int(image.sum())]), {}
                 for name, (vectors, places, found) in channels:
-                    points = rng.permutation(np.flatnonzero(found[row].cpu()))[:per_image]
+                    points = rng.permutation(np.flatnonzero(found[row].cpu()))[:per_image].tolist()
                     drawn[name] = torch.cat([vectors[row, points], places[row, points, :2]], 1).cpu()
                 yield drawn
 

@@ -51,7 +51,7 @@ class MinHashRetriever(Retriever):
             vectors, _, found = describe(pixels, settings.side, settings.features)
             return (rows[kept] for rows, kept in zip(vectors, found, strict=True))
 
-        sample = [images[i] for i in np.random.default_rng(seed).permutation(len(images))[:_SAMPLE]]
+        sample = [images[i] for i in np.random.default_rng(seed).permutation(len(images))[:_SAMPLE].tolist()]
         vectors = torch.cat(map_batches(descriptors, sample, self.frame))
         self._vocabulary = VisualVocabulary.fit(vectors, settings.words, seed)
 

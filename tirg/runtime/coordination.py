@@ -1,21 +1,19 @@
 """Work that the first of torchrun's processes directs, and that all of them share."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tirg.core.errors import TirgError
 from tirg.runtime.distributed import gather_objects, on_main
-
-T = TypeVar("T")
-Job = TypeVar("Job")
-Part = TypeVar("Part")
 
 
 class _Order(NamedTuple):
     job: Any
 
 
-def coordinated(lead: Callable[[Callable[[Job], list[Part]]], T], work: Callable[[Job], Part]) -> T:
+def coordinated[Job, Part, T](
+    lead: Callable[[Callable[[Job], list[Part]]], T], work: Callable[[Job], Part]
+) -> T:
     """Run `lead` in the first process. Every process gets its value, or raises its `TirgError`.
 
     `lead` is given a function that has every process do `work` on a job, and returns their parts.

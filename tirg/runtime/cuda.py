@@ -37,7 +37,7 @@ def unseen_gpu() -> str | None:
 
 
 def _install(capability: tuple[int, int], driver: int = _CUDA_13_DRIVER) -> str:
-    build = "cu130" if capability >= _CUDA_13_CAPABILITY and driver >= _CUDA_13_DRIVER else "cu126"
+    build = "cu132" if capability >= _CUDA_13_CAPABILITY and driver >= _CUDA_13_DRIVER else "cu126"
     index = f"https://download.pytorch.org/whl/{build}"
     return f"Install another build: pip install --force-reinstall torch torchvision --index-url {index}"
 
@@ -48,7 +48,7 @@ def _first_gpu() -> tuple[str, tuple[int, int], int] | None:
     command = ["nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, timeout=10).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     found = re.match(r"(.+), (\d+)\.(\d+), (\d+)", listing)
     return (found[1], (int(found[2]), int(found[3])), int(found[4])) if found else None

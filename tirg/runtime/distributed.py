@@ -3,14 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tirg.core.errors import TirgError
 
 if TYPE_CHECKING:  # `tirg --help` should not wait for NumPy.
     from tirg.types import Array
-
-T = TypeVar("T")
 
 
 def _group() -> Any:
@@ -37,7 +35,7 @@ def shard(count: int) -> slice:
     return slice(count * rank() // world_size(), count * (rank() + 1) // world_size())
 
 
-def gather_objects(value: T) -> list[T]:
+def gather_objects[T](value: T) -> list[T]:
     """Every process's value."""
     values = [value] * world_size()
     if len(values) > 1:
@@ -45,7 +43,7 @@ def gather_objects(value: T) -> list[T]:
     return values
 
 
-def concatenate(rows: "Array") -> "Array":
+def concatenate(rows: Array) -> Array:
     """Every process's rows, in rank order."""
     import numpy as np
 
@@ -54,7 +52,7 @@ def concatenate(rows: "Array") -> "Array":
     return np.concatenate([part for part in gather_objects(rows) if len(part)] or [rows])
 
 
-def on_main(work: Callable[[], T]) -> T:
+def on_main[T](work: Callable[[], T]) -> T:
     """Run `work` in the first process only. Every process gets its value, or raises its `TirgError`."""
     if world_size() == 1:
         return work()

@@ -4,9 +4,6 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def core_count() -> int:
@@ -25,7 +22,7 @@ def thread_count() -> int:
     return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or core_count())
 
 
-def in_threads(work: Callable[[int], T], count: int) -> list[T]:
+def in_threads[T](work: Callable[[int], T], count: int) -> list[T]:
     """`work(0)` … `work(count - 1)`, in order."""
     # torchrun limits each process to one thread, however many cores there are.
     available = cores_per_process() if "LOCAL_WORLD_SIZE" in os.environ else thread_count()

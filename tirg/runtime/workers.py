@@ -21,7 +21,7 @@ from itertools import islice
 from multiprocessing.process import BaseProcess
 from multiprocessing.util import Finalize
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -29,8 +29,6 @@ import numpy as np
 from tirg.core.errors import TirgError
 from tirg.runtime.threads import cores_per_process
 
-S = TypeVar("S")
-T = TypeVar("T")
 _MAX_WORKERS = 16
 # A fork starts at once. With Python's default, each worker would import torch and the user's script again.
 _CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -42,7 +40,7 @@ def spare_cores() -> int:
     return min(_MAX_WORKERS, cores_per_process() - 1)
 
 
-def ahead(work: Callable[[S], T], items: Iterable[S], depth: int) -> Generator[T, None, None]:
+def ahead[S, T](work: Callable[[S], T], items: Iterable[S], depth: int) -> Generator[T]:
     """`map`, with up to `depth` further results being computed in threads."""
     if not depth:
         yield from map(work, items)
@@ -57,7 +55,7 @@ def ahead(work: Callable[[S], T], items: Iterable[S], depth: int) -> Generator[T
         threads.shutdown(wait=False, cancel_futures=True)
 
 
-class Workers(Generic[S, T]):
+class Workers[S, T]:
     """Processes that each hold a copy of `function`. They live from `start` until this object is dropped."""
 
     def __init__(self, function: Callable[[S], T], count: int) -> None:
@@ -73,7 +71,7 @@ class Workers(Generic[S, T]):
                 Finalize(self, worker.stop, exitpriority=0)
             self._threads = ThreadPoolExecutor(self.count)
 
-    def submit(self, argument: S) -> "Future[T]":
+    def submit(self, argument: S) -> Future[T]:
         """Call the function in a worker or, if there is none, here and now."""
         if self._threads:
             return self._threads.submit(self._call, argument)
@@ -109,7 +107,7 @@ class _Worker:
             _send(self._socket, (None if self._has_function else function, argument))
             self._has_function = True
             result, error = _receive(self._socket)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._process.join(1)
             raise TirgError(
                 f"A worker process ended with status {self._process.exitcode}. If that is -9, memory "

@@ -29,7 +29,7 @@ class Changes:
     """Where the old gallery has the same content, under any ID, or -1."""
 
     @classmethod
-    def find(cls, root: Path, ids: list[str], old: Gallery | None) -> "Changes":
+    def find(cls, root: Path, ids: list[str], old: Gallery | None) -> Changes:
         """Only a file whose size or modification time has changed is read."""
         stamps = np.array([_stamp(root / id_) for id_ in ids], np.int64)
         by_id = {id_: position for position, id_ in enumerate(old.ids if old else ())}

@@ -25,7 +25,7 @@ class Columns:
     """(columns, images): each cell's index into its column's values."""
 
     @classmethod
-    def of(cls, table: ImageTable, ids: list[str]) -> "Columns":
+    def of(cls, table: ImageTable, ids: list[str]) -> Columns:
         rows = table.rows
         if not table.by_id:
             raise TirgError(
@@ -46,11 +46,11 @@ class Columns:
             values[column] = list(seen)
         return cls(values, codes)
 
-    def take(self, positions: Array) -> "Columns":
+    def take(self, positions: Array) -> Columns:
         """The cells of the images at these positions, and empty ones for -1."""
         return Columns(self.values, np.pad(self.codes, ((0, 0), (0, 1)))[:, positions])
 
-    def same_cells(self, other: "Columns") -> bool:
+    def same_cells(self, other: Columns) -> bool:
         """Whether each image has the same cells in both."""
         pairs = zip(self.values.values(), self.codes, other.values.values(), other.codes, strict=True)
         return list(self.values) == list(other.values) and all(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -17,7 +17,6 @@ from tirg.search.changes import is_storable
 from tirg.storage.runs import Run
 from tirg.types import Features, ImageSource
 
-T = TypeVar("T")
 _DECODED_AT_ONCE = 1024 * 224**2  # Pixels.
 
 
@@ -40,7 +39,7 @@ class FolderEncoder:
     def __init__(self, root: Path) -> None:
         self.root, self._loaded = root, list[Retriever]()
 
-    def serving(self, lead: Callable[[], T]) -> T:
+    def serving[T](self, lead: Callable[[], T]) -> T:
         """The first process runs `lead`, which may call `encode`. Every process gets its value."""
 
         def start(on_all: Callable[[_Chunk], list[_Shard]]) -> T:

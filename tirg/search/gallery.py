@@ -35,7 +35,7 @@ class IndexManifest(Manifest):
     """How its faiss index was tuned, if it has one."""
 
     @classmethod
-    def read_finished(cls, index: Path) -> "IndexManifest":
+    def read_finished(cls, index: Path) -> IndexManifest:
         if not (manifest := cls.read(index)).version:
             raise TirgError(f"{index} was never finished. Run `tirg index` again.")
         return manifest
@@ -50,7 +50,7 @@ class IndexManifest(Manifest):
         roots = [(index / path).resolve() for path in reversed(self.images)]
         return next((root for root in roots if (root / id_).exists()), roots[-1])
 
-    def gallery(self, index: Path) -> "Gallery":
+    def gallery(self, index: Path) -> Gallery:
         self.verify_checksums(index)
         folder = self.gallery_folder(index)
         (arrays, (dtype, shape)), names = read_arrays(folder / _ARRAYS), read_json(folder / _NAMES)
@@ -85,7 +85,7 @@ class FeatureFile:
     shape: tuple[int, ...]
 
     @classmethod
-    def write(cls, folder: Path, chunks: Iterable[Features]) -> "FeatureFile":
+    def write(cls, folder: Path, chunks: Iterable[Features]) -> FeatureFile:
         count, last = 0, np.empty(0)
         with writing(folder / _FEATURES) as file:
             for last in chunks:

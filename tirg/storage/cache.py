@@ -32,7 +32,7 @@ def file_stamp(path: Path) -> int:
     """A hash of the file's inode, size and change times. Links to one file have the same hash."""
     try:
         stat = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0
     state = f"{stat.st_dev} {stat.st_ino or path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
     return int.from_bytes(blake2b(os.fsencode(state), digest_size=8).digest())

@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from PIL import Image
 
@@ -17,7 +17,7 @@ from tirg.runtime import distributed
 
 log = logging.getLogger(__name__)
 
-Callback: TypeAlias = Callable[[dict[str, float], int], object]
+type Callback = Callable[[dict[str, float], int], object]
 """A user's function of the scalars, by their TensorBoard tags, and the step."""
 
 

@@ -13,14 +13,14 @@ class Inventory(NamedTuple):
     queries: list[str]
 
     @classmethod
-    def of(cls, split: Split) -> "Inventory":
+    def of(cls, split: Split) -> Inventory:
         images = {}
         for item in split.items:
             size = item.image.stat().st_size if isinstance(item.image, Path) else None
             images[item.id] = [item.label, list(item.categories), item.group, size]
         return cls(images, [query.digest() for query in split.queries])
 
-    def difference(self, other: "Inventory") -> str | None:
+    def difference(self, other: Inventory) -> str | None:
         if lone := self.images.keys() ^ other.images.keys():
             return f"images in only one of the two: {len(lone):,}, such as {min(lone)}"
         for number, field in enumerate(_FIELDS):

@@ -6,15 +6,14 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from tirg.core.errors import reporting_os_errors
 
-T = TypeVar("T")
 _IN_MEMORY = 2**26  # Bytes. A small job never touches the disk.
 
 
-class Spill(Generic[T]):
+class Spill[T]:
     """A list of values for each key. The file has no name, so only this process can write its pickles."""
 
     def __init__(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from itertools import count
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,13 +15,11 @@ from tirg.runtime.workers import Workers, ahead
 from tirg.training.sampler import REPLAY_WINDOW, SOURCES_PER_COPY, Batch, Sampler
 from tirg.types import Array
 
-A = TypeVar("A")
-B = TypeVar("B")
 Tokenize = Callable[[Sequence[str]], dict[str, Array]]
 _SOURCES_PER_SAMPLER = 64
 
 
-class Inputs(NamedTuple, Generic[A]):
+class Inputs[A](NamedTuple):
     """What one process needs of a `Batch`, as arrays or tensors. What a run does not use is None."""
 
     step: int
@@ -45,7 +43,7 @@ class Inputs(NamedTuple, Generic[A]):
     """The group of each source, and then of each repainted copy."""
     identity: A | None
 
-    def convert(self, function: Callable[[A], B]) -> "Inputs[B]":
+    def convert[B](self, function: Callable[[A], B]) -> Inputs[B]:
         def converted(field: Any) -> Any:
             if isinstance(field, dict):
                 return {name: function(values) for name, values in field.items()}
@@ -112,9 +110,7 @@ class Images(NamedTuple):
     workers: int
 
 
-def feed(
-    draw: Draw, images: Images, device: torch.device, first: int
-) -> Generator[list[Inputs[Tensor]], None, None]:
+def feed(draw: Draw, images: Images, device: torch.device, first: int) -> Generator[list[Inputs[Tensor]]]:
     """What `draw` gives for each step from `first` on, with its images, on the device."""
     # Every process samples the whole batch, so that the draws do not depend on how many processes there are.
     samplers = Workers(draw, min(images.workers, 2 + draw.sampler.config.batch // _SOURCES_PER_SAMPLER))

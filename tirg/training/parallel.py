@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.distributed.functional_collectives import all_gather_single, wait_tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from tirg.runtime import distributed
@@ -37,23 +38,10 @@ def all_max(*values: float) -> list[float]:
 
 def all_gather(rows: Tensor) -> Tensor:
     """Every process's rows in rank order, with gradients. Every process must have as many rows."""
-    return rows if distributed.world_size() == 1 or not len(rows) else _AllGather.apply(rows)
-
-
-class _AllGather(torch.autograd.Function):
-    # torch.distributed.nn's all_gather gives the same gradients, but it is deprecated in torch 2.14, and
-    # its replacement is private and missing from 2.11.
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> Tensor:
-        parts = [rows.new_empty(rows.shape) for _ in range(distributed.world_size())]
-        dist.all_gather(parts, rows.contiguous())
-        return torch.cat(parts)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        total = gradient.clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(total)
-        return total[distributed.shard(len(total))]
+    if distributed.world_size() == 1 or not len(rows):
+        return rows
+    assert dist.group.WORLD is not None
+    return wait_tensor(all_gather_single(rows.contiguous(), 0, dist.group.WORLD))
 
 
 class _Caller(nn.Module):

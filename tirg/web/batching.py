@@ -5,14 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _PATIENCE = 0.01  # Seconds without an arrival, after which a batch starts as it is.
 
 
-class Batcher(Generic[Item, Result]):
+class Batcher[Item, Result]:
     """Runs `work` on one thread, over the items that arrived since its last run. A lone item never waits."""
 
     def __init__(self, work: Callable[[list[Item]], list[Result]], size: int) -> None:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 from fastapi import HTTPException
 
@@ -23,7 +22,6 @@ from tirg.web.batching import Batcher
 from tirg.web.schema import MAX_RESULTS, Health, ModelInfo, SearchBody
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 POLL_SECONDS = 0.5
 MAX_WAITING = 512
@@ -89,7 +87,7 @@ class Service:
                     answers.append(await asyncio.wrap_future(future))
             return answers
 
-    async def decode(self, work: Callable[[], T]) -> T:
+    async def decode[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._queries.submit(work))
 
     async def thumbnail(self, id_: str) -> bytes:

@@ -20,7 +20,7 @@ class Matches(NamedTuple):
     second: Array
     scores: Array
 
-    def keep(self, wanted: Array) -> "Matches":
+    def keep(self, wanted: Array) -> Matches:
         return Matches(*(column[wanted] for column in self))
 
 

@@ -49,7 +49,7 @@ class VisualVocabulary(NamedTuple):
     medians: Tensor
 
     @classmethod
-    def fit(cls, sample: Tensor, words: int, seed: int) -> "VisualVocabulary":
+    def fit(cls, sample: Tensor, words: int, seed: int) -> VisualVocabulary:
         from sklearn.cluster import MiniBatchKMeans
 
         sample = sample if len(sample) else torch.zeros(1, BITS)  # Blank images have no features.
@@ -65,4 +65,4 @@ class VisualVocabulary(NamedTuple):
         words = F.linear(vectors, -2 * self.centres, self.centres.square().sum(1)).numpy().argmin(1)
         bits = np.packbits((vectors @ self.planes > self.medians).numpy(), 1).view("<u8")
         images = zip(*(np.split(part, ends) for part in (words, bits, places[found].numpy())), strict=True)
-        return [LocalFeatures(*image, aspect) for image in images]
+        return [LocalFeatures(w, b, p, aspect) for w, b, p in images]

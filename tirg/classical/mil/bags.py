@@ -16,7 +16,7 @@ class Bags(NamedTuple):
     sizes: Array
 
     @classmethod
-    def of(cls, bags: Sequence[Array]) -> "Bags":
+    def of(cls, bags: Sequence[Array]) -> Bags:
         return cls(np.concatenate(bags, dtype=np.float32), np.array([len(bag) for bag in bags]))
 
     @property
@@ -27,7 +27,7 @@ class Bags(NamedTuple):
     def owners(self) -> Array:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def take(self, numbers: Array) -> "Bags":
+    def take(self, numbers: Array) -> Bags:
         return Bags(self.instances[self.rows(numbers)], self.sizes[numbers])
 
     def rows(self, numbers: Array) -> Array:
@@ -43,7 +43,7 @@ class Bags(NamedTuple):
         rows = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
         return -self.maxima(np.where(values == self.maxima(values)[self.owners], -rows, -len(values)))
 
-    def scaled(self, scaling: Array) -> "Bags":
+    def scaled(self, scaling: Array) -> Bags:
         mean, deviation = scaling
         if (width := self.instances.shape[1]) != len(mean):
             raise TirgError(f"The run was trained on {len(mean)} features, but these bags have {width}.")

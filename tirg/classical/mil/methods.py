@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -21,7 +20,6 @@ from tirg.classical.options import MilOptions
 from tirg.core.metrics import auc
 from tirg.types import Array
 
-T = TypeVar("T")
 _CLUSTERED = 400  # Instances. The eigenvectors' cost grows with their cube.
 _MAX_ROUNDS = 15
 
@@ -54,7 +52,7 @@ class Method(ABC):
     def decide(self, numbers: Array) -> Array:
         """The decision value of each of these bags. It is above 0 for a positive one."""
 
-    def _choose(self, grid: Iterable[T], decide: Callable[[Array, T], Array]) -> T:
+    def _choose[T](self, grid: Iterable[T], decide: Callable[[Array, T], Array]) -> T:
         """The best by 2-fold cross-validation. `decide` fits the nonzero signs, and scores every bag."""
         signs, choices = self._signs, list(grid)
         if len(choices) == 1 or min((signs > 0).sum(), (signs < 0).sum()) < 2:

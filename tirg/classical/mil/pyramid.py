@@ -29,7 +29,7 @@ class Grids(NamedTuple):
     """(pyramids, levels, dimensions): odd multipliers that hash a bin's coordinates to one key."""
 
     @classmethod
-    def draw(cls, features: int, pyramids: int, dimensions: int | None, rng: np.random.Generator) -> "Grids":
+    def draw(cls, features: int, pyramids: int, dimensions: int | None, rng: np.random.Generator) -> Grids:
         axes = np.array([rng.permutation(features)[:dimensions] for _ in range(pyramids)])
         hashes = rng.integers(2**62, size=(pyramids, LEVELS, axes.shape[1])) * 2 + 1
         return cls(axes, rng.uniform(0, 2**LEVELS, axes.shape), hashes)

@@ -1,16 +1,13 @@
 """Reads a data set's JSON file into validated records."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from tirg.core.errors import validating
 from tirg.data.files.text import read_text
 
-T = TypeVar("T")
 
-
-def read_records(file: Path, schema: type[T]) -> T:
+def read_records[T](file: Path, schema: type[T]) -> T:
     with validating(file):
         return TypeAdapter(schema).validate_json(read_text(file))

@@ -57,7 +57,7 @@ def _visible_sheets(file: Path) -> dict[str, list[list[str]]]:
     return {name: grid for name, grid in sheets.items() if any(map(any, grid))}
 
 
-def _grid(sheet: "CalamineSheet", merges: bool) -> list[list[str]]:
+def _grid(sheet: CalamineSheet, merges: bool) -> list[list[str]]:
     """A cell that is merged down a column counts for each of its rows."""
     _require_small(*(side + 1 for side in sheet.end or (0, 0)))
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,11 +12,10 @@ from tirg.data.images.reading import Frame
 from tirg.runtime.threads import in_threads
 from tirg.types import ImageSource
 
-T = TypeVar("T")
 _BATCH_PIXELS = 2**17
 
 
-def map_batches(
+def map_batches[T](
     work: Callable[[Tensor], Iterable[T]], inputs: Sequence[ImageSource], frame: Frame, threaded: bool = True
 ) -> list[T]:
     """Map `work` over the images. It takes uint8 (images, height, width, 3), of one shape at a time.

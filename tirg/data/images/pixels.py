@@ -1,7 +1,6 @@
 """Batches of uint8 pixels, decoded by worker processes and cached up to a limit."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tirg.runtime.threads import in_threads
 from tirg.runtime.workers import Workers
 from tirg.types import Array, ImageSource
 
-Decoders: TypeAlias = Workers[tuple[Frame, list[ImageSource]], Array]
+type Decoders = Workers[tuple[Frame, list[ImageSource]], Array]
 _TASK = 32  # Images. A larger batch is shared among the workers.
 
 

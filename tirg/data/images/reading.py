@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
@@ -15,7 +15,7 @@ from tirg.data.images.colour import to_rgb
 from tirg.data.images.formats import decode_jpeg, is_jpeg, is_unsupported_name, open_image
 from tirg.types import Array, Box, ImageSource
 
-ImageInput: TypeAlias = str | PathLike[str] | bytes | Image.Image
+type ImageInput = str | PathLike[str] | bytes | Image.Image
 """What the Python API takes for an image: a path, a file's content, or a PIL image."""
 
 _EXIF_TRANSPOSES = {

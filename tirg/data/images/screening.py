@@ -55,7 +55,7 @@ def _digest(path: Path) -> int:
     try:
         with open(path, "rb", buffering=0) as file:
             return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0
 
 
@@ -70,7 +70,7 @@ def _cached(name: str, doing: str, paths: Sequence[Path], compute: Callable[[Pat
     missing = np.flatnonzero(values == 0)
     with progress_bar(doing, len(missing)) as bar:
         for chunk in np.split(missing, range(_CHUNK, len(missing), _CHUNK)):
-            values[chunk] = _compute_all(compute, [paths[i] for i in chunk])
+            values[chunk] = _compute_all(compute, [paths[i] for i in chunk.tolist()])
             bar.update(len(chunk))
     if len(new := missing[values[missing] != 0]):
         _append(file, np.array([stamps[new], values[new]]))
@@ -85,7 +85,7 @@ def _load(file: Path) -> Array:
     """(2, files): stamps and values."""
     try:
         return np.asarray(np.load(file), np.uint64).reshape(2, -1)
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         return np.empty((2, 0), np.uint64)
 
 

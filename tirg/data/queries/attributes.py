@@ -70,7 +70,7 @@ class Attributes(Schema):
         self.names = _column_names(columns)
 
     def label(self, cells: Sequence[str]) -> str:
-        return SEPARATOR.join(map(self._cell, self._columns, cells))
+        return SEPARATOR.join(map(self._cell, self._columns, cells, strict=True))
 
     def slots(self, label: str) -> list[Slot]:
         cells = label.split(SEPARATOR)

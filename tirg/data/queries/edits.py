@@ -33,7 +33,7 @@ class TableRule(NamedTuple):
     """What a shop adds to training's."""
     synonyms: Mapping[str, str] = {}
 
-    def edits(self, items: list[Item], popularity: float) -> "TableEdits":
+    def edits(self, items: list[Item], popularity: float) -> TableEdits:
         return TableEdits(items, self, popularity)
 
 

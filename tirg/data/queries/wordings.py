@@ -22,7 +22,7 @@ class Wordings(NamedTuple):
     text_alone: tuple[str, ...]
     """Ways to ask for `{values}` with no image."""
 
-    def with_own(self, change: tuple[str, ...]) -> "Wordings":
+    def with_own(self, change: tuple[str, ...]) -> Wordings:
         """A shop's own wordings, repeated so that they make at least a quarter of the changes."""
         repeats = -(-len(self.change) // (3 * len(change))) if change else 0
         return self._replace(change=self.change + change * repeats)

@@ -123,7 +123,7 @@ class CaptionEdits(Edits):
                 members[key].append(number)
         self._families: dict[str, list[Array]] = defaultdict(list)
         for family in (np.array(numbers) for numbers in members.values() if len(numbers) > 1):
-            for number in family:
+            for number in family.tolist():
                 self._families[self._labels[number]].append(family)
         self.sources = [item for item in items if item.label in self._families]
 

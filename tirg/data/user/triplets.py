@@ -34,7 +34,7 @@ class Triplets(UserData):
         # The other images are negatives. Those of the test rows take no part in training.
         return self._with_folder(self._named("train"), without=self._named("test").positions)
 
-    def for_run(self, trained_file: Path | None, hashes: Collection[str]) -> "Triplets":
+    def for_run(self, trained_file: Path | None, hashes: Collection[str]) -> Triplets:
         """A file that is not the run's own is scored whole, unless it has a split column."""
         if self.config.rows != "auto" or trained_file == self.config.file:
             return self
@@ -45,7 +45,7 @@ class Triplets(UserData):
             is_split = bool(trained) and trained <= set(hashes)
         return self if is_split else self._with_all_rows()
 
-    def _with_all_rows(self) -> "Triplets":
+    def _with_all_rows(self) -> Triplets:
         whole = Triplets(self.config.model_copy(update={"rows": "all"}))
         whole._rows, whole._finder = self._rows, self._finder
         return whole

@@ -95,6 +95,6 @@ def _rounds(
         yield {f"P@{k}": top[:, :k].sum(1) / k for k in settings.cutoffs} | {
             f"unseen P@{_NEXT}": upcoming.sum(1) / _NEXT,
             f"unseen R@{_NEXT_HIT}": upcoming[:, :_NEXT_HIT].sum(1) > 0,
-            "any found": (seen & relevant).sum(1) > 0,
+            "any found": np.asarray((seen & relevant).any(1)),
             "found": (seen & relevant).sum(1) / relevant.sum(1).clip(1),
         }

@@ -44,7 +44,7 @@ class HubSubwords(Subwords):
         )
         tokenizer.enable_truncation(self._max_tokens, direction=hub.truncation_side)
         exported = ExportedSubwords(tokenizer, self.lowercase, list(expected))
-        if not all(map(np.array_equal, exported(_PROBES).values(), expected.values())):
+        if not all(map(np.array_equal, exported(_PROBES).values(), expected.values(), strict=True)):
             raise self._unsupported()
         exported.export(folder)
 

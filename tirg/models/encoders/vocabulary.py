@@ -29,13 +29,13 @@ class Vocabulary:
         self._numbers = {word: number for number, word in enumerate(known, PADDING + 1)}
 
     @staticmethod
-    def of(texts: Iterable[str] | Lexicon) -> "Vocabulary":
+    def of(texts: Iterable[str] | Lexicon) -> Vocabulary:
         if isinstance(texts, Lexicon):
             return PhraseVocabulary(texts)
         return Vocabulary(sorted({word for text in texts for word in words(text)}))
 
     @staticmethod
-    def load(folder: Path) -> "Vocabulary":
+    def load(folder: Path) -> Vocabulary:
         stored = read_json(folder / _FILE)
         return PhraseVocabulary(Lexicon(**stored)) if isinstance(stored, dict) else Vocabulary(stored)
 

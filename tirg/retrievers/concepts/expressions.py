@@ -21,7 +21,7 @@ _SYNTAX = ("AND", "OR", "NOT", "(", ")", "")
 @dataclass(frozen=True)
 class Expression:
     operator: str
-    parts: tuple["Expression | int", ...]
+    parts: tuple[Expression | int, ...]
     """Concept indices and subexpressions."""
 
     def probability(self, table: Tensor) -> Tensor:
