@@ -31,7 +31,7 @@ def test_ahead_works_on_several_items_at_once():
     assert sorted(ahead(lambda _: together.wait(), range(3), 3)) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+@pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_arrays_come_back_whole_and_writable(method, monkeypatch):
     monkeypatch.setattr("tirg.runtime.workers._CONTEXT", multiprocessing.get_context(method))
 

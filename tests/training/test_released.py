@@ -20,7 +20,9 @@ def test_the_loss_curve_is_the_stored_one(config, train, monkeypatch):
     as_released = [] if "paper" in config else ["train.head_updates=0"]
     run = train(*CURVES[config]["overrides"], *as_released, "eval.after_training=false", config=config)
     events = EventAccumulator(str(run.folder / "events")).Reload().Scalars("train/loss")
-    assert [event.value for event in events] == pytest.approx(CURVES[config]["losses"], rel=2e-3)
+    found, stored = [event.value for event in events], CURVES[config]["losses"]
+    assert found[:7] == pytest.approx(stored[:7], rel=2e-3)
+    assert found == pytest.approx(stored, rel=2e-2)  # Rounding, which the threads change, grows each step.
 
 
 @pytest.mark.parametrize("name", ["css-generated", "captions", "captions-sgd"])

@@ -179,10 +179,13 @@ class TrainingModel(nn.Module):
 
 @torch.no_grad()
 def map_shape(network: Network) -> torch.Size:
-    image = network.image.eval()  # So that no batch norm sees this blank image.
+    image = network.image
+    if image.frozen:  # Its maps are stored pooled.
+        return image.pool(torch.zeros(1, image.channels, 1, 1)).shape[1:]
+    image.eval()  # So that no batch norm sees this blank image.
     maps = image.maps(torch.zeros(1, *network.size, 3, dtype=torch.uint8, device=image.mean.device))
     image.train(network.training)
-    return (image.pool(maps) if image.frozen else maps).shape[1:]
+    return maps.shape[1:]
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Scenes(Grammar):
         self._columns = np.array(columns)
 
     def weights(self, source: Array, text: str) -> Array:
-        before, tokens = np.append(source, 0)[self._columns], words(text)
+        before, tokens = np.pad(source, (0, 1))[self._columns], words(text)
         terms = [term for term in self._TERMS.read(tokens) if isinstance(term, int)]
         named = [term for term in terms if term < len(self._ATTRIBUTES)]
         cells = [term - len(self._ATTRIBUTES) for term in terms if term >= len(self._ATTRIBUTES)]
