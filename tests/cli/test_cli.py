@@ -13,6 +13,7 @@ def test_train_then_eval_through_the_shims(fashion, tmp_path):
     )
     assert trained.returncode == 0, trained.stderr
     assert "images/s" in trained.stderr
+    assert "leaked" not in trained.stderr
     files = ["--json", "out/result.json", "--rankings", "out/rankings.jsonl"]
     evaluated = python(ROOT / "eval.py", "checkpoints/fashion200k", *TINY[-2:], *files, cwd=tmp_path)
     assert evaluated.stdout == trained.stdout

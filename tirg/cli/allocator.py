@@ -3,7 +3,9 @@
 import atexit
 import ctypes
 import gc
+import os
 import platform
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -11,7 +13,14 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 def reduce_gc() -> None:
     """Make full garbage collections rare: each one walks the million long-lived objects of torch."""
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    gc.freeze()
+    if "triton" in sys.modules:  # torch imports it, and it would print its uncollected objects as leaks.
+        sys.stderr.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def keep_freed_memory() -> None:
