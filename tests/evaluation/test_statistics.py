@@ -68,12 +68,21 @@ def test_no_variation_and_a_single_source():
 def test_comparing_equal_methods_with_the_best_keeps_the_false_positive_rate():
     rng, sources = np.random.default_rng(0), ClusteredQueries(np.arange(100).repeat(3), np.ones(300))
     trials = (correlated_hits(rng, 6, 100, 3)[:, None] * 1.0 for _ in range(400))
-    alarms = [(sources.against_best(methods) < 0.05).any() for methods in trials]
+    alarms = [(sources.against_better(methods) < 0.05).any() for methods in trials]
     assert 0.01 < np.mean(alarms) < 0.07
 
 
 def test_each_step_is_corrected_for_the_pairs_that_are_left():
-    assert step_down(np.array([0.02, 0.001, 0.015, 0.6])) == pytest.approx([0.09, 0.01, 0.09, 0.6])
+    p = np.full((4, 4), np.inf)
+    p[np.triu_indices(4, 1)] = 0.02, 0.3, 0.01, 0.004, 0.003, 0.6
+    assert step_down(p) == pytest.approx([np.nan, 0.02, 0.018, 0.018], nan_ok=True)
+
+
+def test_a_leader_whose_seeds_vary_does_not_put_chance_among_the_best():
+    rng, queries = np.random.default_rng(0), ClusteredQueries(np.arange(1000), np.ones(1000))
+    rates = np.array([[0.07, 0.12, 0.17], [0.1, 0.1, 0.1], *[[0, 0, 0]] * 10])
+    p = queries.against_better(1.0 * (rng.random((*rates.shape, 1000)) < rates[..., None]))
+    assert p[1] > 0.05 > p[2:].max()
 
 
 def test_poor_methods_neither_hide_a_real_gap_nor_tell_equal_methods_apart():
@@ -81,7 +90,7 @@ def test_poor_methods_neither_hide_a_real_gap_nor_tell_equal_methods_apart():
 
     def p_values(*recalls):
         rates = np.array(recalls)[:, None] + 0.03 * rng.standard_normal((len(recalls), 3))
-        return queries.against_best(1.0 * (rng.random((*rates.shape, 400)) < rates[..., None]))
+        return queries.against_better(1.0 * (rng.random((*rates.shape, 400)) < rates[..., None]))
 
     trials = np.array([p_values(0.7, 0.7, 0.7, 0.45, *[0.1] * 8) for _ in range(200)]) < 0.05
     assert trials[:, :3].any(1).mean() <= 0.06

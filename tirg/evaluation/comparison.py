@@ -65,7 +65,7 @@ class Comparison:
         """A flat record for each method. Metrics are in percent, and what does not apply is None."""
         records: list[dict[str, Any]] = [{"method": n, "runs": len(runs)} for n, runs in self.methods.items()]
         for metric, by_run in self.metrics.items():
-            p_values = self.sources.against_best(by_run)
+            p_values = self.sources.against_better(by_run)
             for n, (record, runs) in enumerate(zip(records, by_run, strict=True)):
                 sd = float(self.sources.mean(runs).std(ddof=1)) if len(runs) > 1 else None
                 estimate = self.sources.estimate(runs)

@@ -5,6 +5,7 @@ values of one run, so errors are clustered both ways (Cameron, Gelbach and Mille
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -57,13 +58,13 @@ class ClusteredQueries:
         """The mean of `a` less that of `b`. Queries are paired, and runs are taken as independent."""
         return self._estimate(a.mean(0) - b.mean(0), [a, b])
 
-    def against_best(self, methods: Sequence[Array]) -> Array:
-        """Each method's p-value against the best one, and NaN for that one."""
-        best = int(np.argmax([self.mean(values).mean() for values in methods]))
-        tests = [
-            self.difference(methods[best], other).p_value() for n, other in enumerate(methods) if n != best
-        ]
-        return np.insert(step_down(np.array(tests)), best, np.nan)
+    def against_better(self, methods: Sequence[Array]) -> Array:
+        """The p-value at which each method is worse than some other, and NaN for the best one."""
+        order = np.argsort([-self.mean(values).mean() for values in methods], kind="stable")
+        p = np.full((len(methods), len(methods)), np.inf)
+        for better, worse in combinations(order.tolist(), 2):
+            p[better, worse] = self.difference(methods[better], methods[worse]).p_value()
+        return step_down(p)
 
     def _estimate(self, per_query: Array, methods: list[Array]) -> Estimate:
         mean, sources = float(self.mean(per_query)), len(self._source_weights)
@@ -90,11 +91,15 @@ class ClusteredQueries:
 
 
 def step_down(p: Array) -> Array:
-    """Holm's procedure for tests against a best method that was selected from the same data.
+    """Holm's procedure over all pairs, as in a model confidence set (Hansen, Lunde and Nason 2011).
 
-    Each step is corrected for all pairs of the methods that are left, as in a model confidence set (Hansen,
-    Lunde and Nason 2011). So the methods that are clearly worse do not blunt the tests of the others.
+    `p[a, b]` tests whether b is worse than a, and is infinite unless a leads b. Each step removes the loser
+    of the clearest pair, and is corrected for the pairs that are left. So neither the methods that are
+    clearly worse, nor a leader whose seeds vary widely, blunt the other tests.
     """
-    order, left = np.argsort(p), np.arange(len(p), 0, -1)
-    adjusted = np.maximum.accumulate(p[order] * left * (left + 1) / 2).clip(max=1)
-    return np.asarray(adjusted[np.argsort(order)])
+    p, adjusted, highest = p.copy(), np.full(len(p), np.nan), 0.0
+    for left in range(len(p), 1, -1):
+        worse = p.min(0).argmin()
+        adjusted[worse] = highest = min(1, max(highest, p[:, worse].min() * left * (left - 1) / 2))
+        p[worse] = p[:, worse] = np.inf
+    return adjusted

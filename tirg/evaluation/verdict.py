@@ -46,5 +46,5 @@ def _other_leaders(comparison: Comparison, leaders: list[dict[str, Any]]) -> lis
     for metric in comparison.metrics:
         if behind := ", ".join(record["method"] for record in leaders if is_worse(record, metric)):
             best = comparison.standings(metric)[0]["method"]
-            sentences.append(f"On {metric}, {best} is significantly ahead of {behind}.")
+            sentences.append(f"On {metric}, {best} leads, and another method significantly beats {behind}.")
     return sentences
