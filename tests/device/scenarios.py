@@ -13,10 +13,8 @@ from tests.device import stand_in
 from tirg.runtime import hardware
 from tirg.runtime.transfer import to_device, to_host
 from tirg.storage.files import read_arrays
-from tirg.training import graphs
 from tirg.training.checkpoint import Checkpoint
 from tirg.training.step import TrainingModel
-from tirg.training.trainer import Trainer
 
 REAL = os.environ.get("TIRG_TEST_DEVICE")
 DEVICE = hardware.choose_device(REAL) if REAL else stand_in.install()
@@ -24,7 +22,6 @@ ON_DEVICE = "device=auto", "data.workers=2"
 SGD = "train.optimizer=sgd", "train.schedule=constant"
 SAMPLED = "loss.max_captions=2", "train.batch=2"  # As in Fashion200k, a step scores only some captions.
 stand_in_only = pytest.mark.skipif(bool(REAL), reason="It tests the stand-in.")
-gpu_only = pytest.mark.skipif(DEVICE.type != "cuda", reason="The stand-in has no CUDA graphs.")
 
 
 @pytest.fixture(autouse=True)
@@ -87,8 +84,8 @@ def test_a_copy_to_the_host_arrives_only_with_a_wait():
 
 @pytest.mark.parametrize(("config", "steps"), [("fashion200k.yaml", 22), ("table.yaml", 4)])
 def test_training_waits_once_in_twenty_steps(config, steps, train, table, syncs, monkeypatch):
-    counts, step = [], Trainer._step
-    monkeypatch.setattr(Trainer, "_step", lambda *a: counts.append(syncs()) or step(*a))
+    counts, loss = [], TrainingModel.loss
+    monkeypatch.setattr(TrainingModel, "loss", lambda *a: counts.append(syncs()) or loss(*a))
     recipe = (
         f"train.steps={steps}",
         "train.rehearsed_steps=2",
@@ -125,34 +122,6 @@ def test_a_checkpoint_waits_once_and_resumes_on_the_cpu(train, syncs, monkeypatc
     assert max(counts) <= 1
     runs = train(*recipe, *ON_DEVICE, name="here", resume=True), train(*recipe, name="there", resume=True)
     assert_same_weights(*runs, train(*recipe))
-
-
-@gpu_only
-@pytest.mark.parametrize(
-    ("config", "keys"),
-    [
-        ("fashion200k.yaml", [*SAMPLED, "model.dropout=0.2", "train.frozen_steps=8", "train.save_every=9"]),
-        ("fashion200k.yaml", ["precision=float16", "data.validation=0.2", "train.validate_every=7"]),
-        ("fashion200k-paper.yaml", []),
-        ("table.yaml", ["data.attributes=[Colour,shape]", "train.rehearsed_steps=12"]),
-    ],
-)
-def test_graphs_train_the_weights_that_eager_steps_do(config, keys, train, table, monkeypatch):
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(1) or replay(graph))
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    data = [f"data.file={table}"] * (config == "table.yaml")
-    recipe = *ON_DEVICE, *data, *keys, "train.steps=24", "eval.after_training=false"
-    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
-        graphed, count = train(*recipe, config=config, name="graphed"), len(replays)
-        monkeypatch.setattr(graphs, "_MAX_GRAPHS", 0)
-        eager = train(*recipe, config=config, name="eager")
-    finally:
-        torch.use_deterministic_algorithms(False)
-    assert len(replays) == count >= 10
-    assert_same_weights(graphed, eager)
 
 
 def assert_same_weights(*runs):

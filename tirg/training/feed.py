@@ -12,7 +12,7 @@ from tirg.data.images.pixels import read_ahead
 from tirg.runtime import distributed
 from tirg.runtime.transfer import staged, to_device
 from tirg.runtime.workers import Workers, ahead
-from tirg.training.sampler import REPLAY_WINDOW, SOURCES_PER_COPY, Batch, Sampler
+from tirg.training.sampler import SOURCES_PER_COPY, Batch, Sampler
 from tirg.types import Array
 
 Tokenize = Callable[[Sequence[str]], dict[str, Array]]
@@ -23,8 +23,6 @@ class Inputs[A](NamedTuple):
     """What one process needs of a `Batch`, as arrays or tensors. What a run does not use is None."""
 
     step: int
-    slot: A
-    """Its one row in the replay buffer."""
     # Of this process's shard:
     texts: list[str] | dict[str, A]
     """Their tokens, if the text encoder has them prepared."""
@@ -73,7 +71,6 @@ class Draw:
         sources = np.arange(len(texts)) // self.sampler.config.edits
         return Inputs(
             step=batch.step,
-            slot=np.array([batch.step % REPLAY_WINDOW]),
             texts=self._tokenize(texts) if self._tokenize else texts,
             text_sources=np.where(batch.shown[self._texts] > 0, sources, -1),
             images=None,

@@ -11,7 +11,6 @@ from tirg.config.training import TrainOptions
 from tirg.runtime.hardware import Hardware
 
 Moments = dict[int, dict[str, Tensor]]
-Gradients = list[Tensor | None]
 _SHORT_RUN, _LONG_RUN = 5000, 20_000  # In steps.
 _SHORT_BETAS, _LONG_BETAS = (0.8, 0.99), (0.9, 0.999)
 _WARM_UP = 0.05  # A fraction of the budget.
@@ -45,23 +44,13 @@ class Updater:
             self.optimizer = torch.optim.AdamW(groups, rate, weight_decay=config.weight_decay, fused=True)
 
     def update(self, loss: Tensor) -> None:
-        self.apply(self.gradients(loss))
-
-    def gradients(self, loss: Tensor) -> Gradients:
+        self.optimizer.zero_grad()
         self.scaler.scale(loss).backward()
-        found: Gradients = []
-        for weight in self._views:
-            found.append(None if weight.grad is None else _channels_last(weight.grad).contiguous())
-            weight.grad = None
-        return found
-
-    def apply(self, gradients: Gradients) -> None:
-        for view, gradient in zip(self._views.values(), gradients, strict=True):
-            view.grad = gradient
+        for weight, view in self._views.items():
+            if weight.grad is not None:
+                view.grad, weight.grad = _channels_last(weight.grad).contiguous(), None
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        for view in self._views.values():
-            view.grad = None
 
     def moments(self) -> Moments:
         """The optimiser's state for each weight, in that weight's own shape."""

@@ -21,7 +21,6 @@ from tirg.runtime.transfer import staged, to_device
 from tirg.runtime.workers import ahead
 from tirg.training.budget import Budget
 from tirg.training.feed import Draw, Images, feed
-from tirg.training.graphs import Stepper
 from tirg.training.optimization import Updater, set_betas, set_rate
 from tirg.training.parallel import all_gather, all_max
 from tirg.training.sampler import Sampler
@@ -77,7 +76,6 @@ class Refit:
         # The longer that the heads have trained already, the less a new schedule should disturb them.
         rate = sampler.config.lr * min(1, updates / steps)
         updater = Updater(model.head_rates(), rate, sampler.config, self._hardware)
-        update = Stepper(model, self._call, updater)
         set_betas(updater.optimizer, sampler.config, updates)
         batches = feed(draw, images._replace(read=rows.__getitem__), device, steps)
         done, clock = 0, budget.rest()
@@ -91,7 +89,7 @@ class Refit:
                 sampler.seed_torch(batch.step)
                 set_rate(updater.optimizer, sampler.config, steps, spent)
                 stored = batch._replace(images=maps[batch.images].float(), products=None)
-                update(model.stored_loss, stored)
+                updater.update(self._call(model.stored_loss, stored))
                 done += 1
                 bar.update()
 

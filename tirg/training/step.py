@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tirg.models.composers import Composed
-from tirg.models.encoders.text import Lstm
 from tirg.models.identity import gate_loss, identity_loss
 from tirg.models.network import Network
 from tirg.models.objectives import Embeddings, Objective
@@ -21,15 +19,6 @@ from tirg.training.parallel import all_gather
 from tirg.training.sampler import REPLAY_WINDOW, SOURCES_PER_COPY, Sampler
 
 _MIN_HALVED = 192  # Pixels. Half of a smaller image loses too much.
-_STATIC_PACKAGES = "tirg.", "torch.", "timm."  # A user's own module may count or draw in Python.
-
-
-class Branches(NamedTuple):
-    """All that a step's code depends on besides its tensors."""
-
-    half_size: bool
-    first_stage_learns: bool
-    remembers: bool
 
 
 class TrainingModel(nn.Module):
@@ -55,17 +44,6 @@ class TrainingModel(nn.Module):
         objective.score, objective.autocast = composer.score_images, hardware.autocast
         self.half_size = False
         """Whether large images are shrunk to half their size in this step."""
-
-    @property
-    def is_static(self) -> bool:
-        """Whether steps with the same shapes and `branches` are known to launch the same kernels."""
-        network = self.network
-        known = all(type(module).__module__.startswith(_STATIC_PACKAGES) for module in self.modules())
-        backbone = network.image.frozen or network.image.is_static
-        return known and backbone and isinstance(network.text, Lstm) and self.objective.is_static
-
-    def branches(self, step: int) -> Branches:
-        return Branches(self.half_size, step >= self._config.frozen_steps, step < self.replay_steps)
 
     def rates(self) -> dict[Tensor, float]:
         """Each learned weight's learning rate, as a multiple of `train.lr`."""
@@ -94,7 +72,7 @@ class TrainingModel(nn.Module):
         assert batch.images is not None
         with self._hardware.autocast():
             maps = batch.images if self.network.image.frozen else self._backbone(batch.images, batch)
-        return self._loss(maps, batch, remember=self.branches(batch.step).remembers)
+        return self._loss(maps, batch, remember=batch.step < self.replay_steps)
 
     def stored_loss(self, batch: Inputs[Tensor]) -> Tensor:
         """The loss of a batch whose images are the backbone's maps already."""
@@ -113,7 +91,7 @@ class TrainingModel(nn.Module):
             kept = sources.detach()
             if self.network.composer.takes_map:  # A map of a half-size image is enlarged to fit.
                 kept = all_gather(F.interpolate(maps[:local].detach().float(), self._shape[1:]))
-            self.recent.index_copy_(0, batch.slot, kept.flatten(1)[None])
+            self.recent[batch.step % REPLAY_WINDOW] = kept.flatten(1)
         parts = targets[:, :dim], batch.target_labels, sources[:, :dim], batch.source_labels, batch.answers
         loss = self.objective(Embeddings(self._attributes(queries), *parts)) + own_loss
         if batch.products is not None:
@@ -123,7 +101,7 @@ class TrainingModel(nn.Module):
 
     def replay_loss(self, batch: Inputs[Tensor]) -> Tensor:
         """The composer needs many more updates than the backbone, and on stored embeddings they are cheap."""
-        sources = self.recent.index_select(0, batch.slot)[0].unflatten(1, self._shape)
+        sources = self.recent[batch.step % REPLAY_WINDOW].clone().unflatten(1, self._shape)
         local = sources[distributed.shard(len(sources))]
         with _held_fixed(self.network.image.head):  # A composed map passes through it.
             queries, own_loss = self._queries(local, local, local[:0], batch)
@@ -142,7 +120,7 @@ class TrainingModel(nn.Module):
         if batch.paints is not None:
             copies = repainted(pixels[::SOURCES_PER_COPY][: len(batch.paints)], batch.paints)
             pixels = torch.cat([pixels, copies])
-        return self.network.image.maps(pixels, self.branches(batch.step).first_stage_learns)
+        return self.network.image.maps(pixels, batch.step >= self._config.frozen_steps)
 
     def _queries(
         self, maps: Tensor, vectors: Tensor, targets: Tensor, batch: Inputs[Tensor]

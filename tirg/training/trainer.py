@@ -25,7 +25,6 @@ from tirg.storage.events import EventWriter
 from tirg.training.budget import Budget
 from tirg.training.checkpoint import Checkpoint, Progress, learned_state
 from tirg.training.feed import Draw, Images, Inputs, feed
-from tirg.training.graphs import Stepper
 from tirg.training.optimization import Updater, set_betas, set_rate
 from tirg.training.parallel import all_max, data_parallel
 from tirg.training.refit import Refit
@@ -61,7 +60,6 @@ class Trainer:
         self._model.to(hardware.device).to(memory_format=torch.channels_last).train()
         self._call = data_parallel(self._model, hardware.device)
         self._updater = Updater(self._model.rates(), self._config.lr, self._config, hardware)
-        self._update = Stepper(self._model, self._call, self._updater)
         self._checkpoint = Checkpoint(folder, self._model, self._updater)
         self._hardware, self._refit = hardware, Refit(self._model, self._call, sampler, hardware)
         self._refit_updates = 0
@@ -155,9 +153,10 @@ class Trainer:
         set_rate(optimizer, self._config, step, spent)
         set_betas(optimizer, self._config, budget.expected_steps(step))
         self._model.half_size = step < self._config.half_size_steps and spent < _FULL_SIZE_FROM
-        self._unread.append((self._update(self._model.loss, batch), optimizer.param_groups[0]["lr"]))
+        self._updater.update(loss := self._call(self._model.loss, batch))
+        self._unread.append((loss.detach(), optimizer.param_groups[0]["lr"]))
         for replay in replays:
-            self._update(self._model.replay_loss, replay)
+            self._updater.update(self._call(self._model.replay_loss, replay))
         self._progress.steps += 1
 
     def _read_losses(self, started: float, events: EventWriter, last: bool) -> tuple[float, float]:

@@ -41,8 +41,6 @@ class ImageEncoder(Encoder, ABC):
     mean: Tensor
     std: Tensor
     takes_any_size = False
-    is_static = False
-    """Whether the backbone is known never to wait for a GPU or to branch on a value."""
     middle_channels = 0
     """How many of the map's channels, at its end, come from an earlier stage for the identity part."""
     interpolation = Resampling.BILINEAR

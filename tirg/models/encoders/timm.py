@@ -47,7 +47,7 @@ def _encoder(
 class ResNetEncoder(ImageEncoder):
     """A ResNet can be resized, skip its first stage's backward pass, and fold its batch norms."""
 
-    takes_any_size = is_static = True
+    takes_any_size = True
 
     def __init__(self, name: str, config: ImageEncoderOptions, weights: str) -> None:
         given = {"channels": config.widths, "layers": config.depths}

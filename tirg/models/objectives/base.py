@@ -41,11 +41,6 @@ class Objective(nn.Module):
         """Enters the run's precision, for a product that is too large for float32."""
         self.scale = nn.Parameter(torch.tensor(config.scale))
 
-    @property
-    def is_static(self) -> bool:
-        """Whether it never waits for a GPU, as it does to size the sets of K candidates."""
-        return getattr(self.config, "k", None) == "all"
-
     def scaled(self, embeddings: Tensor) -> Tensor:
         """The embeddings normalised, and multiplied by the learned scale."""
         return self.scale * F.normalize(embeddings)
