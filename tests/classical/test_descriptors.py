@@ -26,12 +26,14 @@ def slow_sift(image, top, left, cell):
     return np.sqrt(clipped / clipped.sum())
 
 
-def test_sift_is_trilinear_voting():
-    image = np.random.default_rng(0).random((18, 21), np.float32)
-    vectors = sift(torch.tensor(image)[None, None], 3)[0]
-    assert vectors.shape == (2, 3, 128)
-    for row, column in ((0, 0), (1, 2)):
-        np.testing.assert_allclose(vectors[row, column], slow_sift(image, 3 * row, 3 * column, 3), atol=1e-4)
+@pytest.mark.parametrize(("spare_rows", "spare_columns"), [(0, 0), (1, 2)])
+def test_sift_is_trilinear_voting_on_a_centred_grid(spare_rows, spare_columns):
+    images = np.random.default_rng(0).random((2, 18 + spare_rows, 21 + spare_columns), np.float32)
+    vectors = sift(torch.tensor(images)[:, None], 3)
+    assert vectors.shape == (2, 2, 3, 128)
+    for image, row, column in ((0, 0, 0), (1, 1, 2)):
+        expected = slow_sift(images[image], 3 * row + spare_rows / 2, 3 * column + spare_columns / 2, 3)
+        np.testing.assert_allclose(vectors[image, row, column], expected, atol=1e-4)
 
 
 def test_a_flat_patch_has_no_sift_and_keeps_its_colour():

@@ -1,6 +1,6 @@
 """SIFT and colour descriptors on a dense grid, for a batch of images at once.
 
-A descriptor is 4 × 4 neighbouring cells. Pixels are pooled into cells by two banded matrix products,
+A descriptor is 4 × 4 neighbouring cells. Pixels are pooled into cells, by rows and then by columns,
 so each cell is computed once for the 16 descriptors that contain it.
 """
 
@@ -78,28 +78,38 @@ def dense(describe: Callable[[Tensor, int], Tensor], images: Tensor, cell: int, 
     vectors, places = [], []
     for _, level in zip(range(scales), pyramid(images, math.sqrt(2), side), strict=False):
         vectors.append(describe(level, cell).flatten(1, 2))
-        y, x = (_centres(length, cell).unfold(0, 4, 1).mean(1) / length for length in level.shape[2:])
-        places.append(torch.cartesian_prod(y, x, torch.tensor([side * height / level.shape[2]])))
-    where = torch.cat(places)[:, [1, 0, 2]].to(images.device).expand(len(images), -1, -1)
+        places.append(_places(*level.shape[2:], cell, side * height / level.shape[2]))
+    where = torch.cat(places).to(images.device).expand(len(images), -1, -1)
     return Descriptors(torch.cat(vectors, 1), where, torch.ones_like(where[..., 0], dtype=torch.bool))
 
 
-def _centres(length: int, cell: int) -> Tensor:
-    return torch.arange(1, length // cell) * cell + length % cell / 2
-
-
-@lru_cache(maxsize=256)
-def _cell_weights(length: int, cell: int, device: torch.device) -> Tensor:
-    """(cells, pixels): the linear interpolation weights of each pixel in its two nearest cells."""
-    distances = (torch.arange(length) + 0.5 - _centres(length, cell)[:, None]).abs()
-    return F.normalize((1 - distances / cell).clamp_min(0), 1).to(device)
+@lru_cache(maxsize=64)
+def _places(height: int, width: int, cell: int, side: float) -> Tensor:
+    y, x = (((torch.arange(n // cell - 4) + SPAN / 2) * cell + n % cell / 2) / n for n in (height, width))
+    return torch.cartesian_prod(y, x, torch.tensor([side]))[:, [1, 0, 2]]
 
 
 def _pool(maps: Tensor, cell: int) -> Tensor:
     """From (images, height, width, channels) to (images, rows, columns, channels)."""
-    _, height, width, channels = maps.shape
-    rows = (_cell_weights(height, cell, maps.device) @ maps.flatten(2)).unflatten(2, (width, channels))
-    return (rows.mT @ _cell_weights(width, cell, maps.device).T).mT.contiguous()
+    rows = _pool_lines(maps.flatten(2), cell).view(-1, *maps.shape[2:])
+    return _pool_lines(rows, cell).unflatten(0, (len(maps), -1))
+
+
+def _pool_lines(lines: Tensor, cell: int) -> Tensor:
+    """From (lines, pixels, values) to (lines, cells, values)."""
+    bags, weights = _cell_pixels(*lines.shape[:2], cell, lines.device)
+    pooled = F.embedding_bag(bags, lines.flatten(0, 1), mode="sum", per_sample_weights=weights)
+    return pooled.unflatten(0, (len(lines), -1))
+
+
+@lru_cache(maxsize=64)
+def _cell_pixels(lines: int, length: int, cell: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each cell's pixels and their weights. A pixel is interpolated linearly into its two nearest cells."""
+    first, shift = divmod(length % cell / 2, 1)  # The cells are centred on the line.
+    pixels = torch.arange(lines * length, dtype=torch.int32).view(lines, length)
+    bags = pixels[:, int(first) :].unfold(1, 2 * cell, cell).flatten(0, 1).contiguous()
+    distances = (torch.arange(2 * cell) + (0.5 - shift - cell)).abs()
+    return bags.to(device), ((cell - distances) / cell**2).repeat(len(bags), 1).to(device)
 
 
 def _windows(cells: Tensor) -> Tensor:
