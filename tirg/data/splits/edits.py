@@ -12,6 +12,7 @@ from tirg.language.reader import Lexicon
 from tirg.types import Array, EditFactory, EditRule, Item, Query, Split
 
 _SAMPLED_TEXTS = 200
+_CACHED_LABELS, _CACHED_CHOICES = 8192, 256  # At most 32 MB.
 
 
 class ReplaceWord(NamedTuple):
@@ -126,19 +127,28 @@ class CaptionEdits(Edits):
             for number in family.tolist():
                 self._families[self._labels[number]].append(family)
         self.sources = [item for item in items if item.label in self._families]
+        self._choices: dict[str, tuple[Array, Array]] = {}
 
     def draw(self, source: Item, count: int, rng: np.random.Generator) -> list[Query]:
-        families = self._families[source.label]
-        if not self._may_keep_label:
-            families = [family[family != self._number[source.label]] for family in families]
-        weights = np.concatenate([self._weights[f] / self._weights[f].sum() for f in families])
-        chosen = np.concatenate(families)[_choose(weights, count, rng)]
+        candidates, weights = self._choices.get(source.label) or self._choices_of(source.label)
+        chosen = candidates[_choose(weights, count, rng)].tolist()
         targets = dict.fromkeys(self._labels[number] for number in chosen)
         return [Query(source.id, edit_text(self._rule, source.label, t, rng), t) for t in targets]
 
     def texts(self) -> Iterable[str]:
         yield from self._families
         yield from (wording.format(old="", new="") for wording in self._rule.wordings)
+
+    def _choices_of(self, label: str) -> tuple[Array, Array]:
+        """The captions that are one edit away, and their weights."""
+        families = self._families[label]
+        if not self._may_keep_label:
+            families = [family[family != self._number[label]] for family in families]
+        weights = np.concatenate([self._weights[f] / self._weights[f].sum() for f in families])
+        choices = np.concatenate(families), weights
+        if len(self._choices) < _CACHED_LABELS and len(weights) < _CACHED_CHOICES:
+            self._choices[label] = choices
+        return choices
 
 
 def edit_text(rule: EditRule, source: str, target: str, rng: np.random.Generator | None = None) -> str:
