@@ -8,7 +8,7 @@ data:
 model:
   backbone: resnet18d
   weights: random
-  stem: 16
+  stem: 24
   widths: [24, 48, 64, 64]
   depths: [1, 1, 1, 1]
   stride: 16
@@ -21,10 +21,11 @@ model:
 loss:
   candidates: images
   k: all
+  concepts: 0.5  # Embeddings also predict the size, colour and shape at each position.
 train:
   minutes: 15
-  batch: 12
-  edits: 14  # Edits of one scene are each other's hardest negatives.
+  batch: 28
+  edits: 5  # Edits of one scene are each other's hardest negatives.
   popularity: 1
   flip: true
   recolour: 0.6  # Swaps colours, which otherwise predict the shape in the training split.

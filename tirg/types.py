@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +45,11 @@ class Item(NamedTuple):
     """The galleries that it belongs to, where a split has several."""
     instances: Array | None = None
     """(instances, features), if it is a bag. It then has no image."""
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """Its concepts, with their default filled in."""
+        return self.label.split() if self.concepts is None else self.concepts
 
     def require_image(self) -> ImageSource:
         if self.image is None:

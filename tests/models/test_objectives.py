@@ -82,6 +82,15 @@ def test_sampled_captions_keep_the_positives_and_estimate_the_whole():
     assert np.mean(masses) == pytest.approx((every @ every[3] + offsets).exp().sum().item(), rel=0.03)
 
 
+def test_only_a_refit_scores_fewer_captions():
+    captions = objective("fashion200k.yaml", counts={f"word{n}": 1 for n in range(1500)})
+    scored, labels, vectors = [], torch.tensor([3, 1400]), torch.randn(2, 4)
+    captions.score = lambda queries, proxies: scored.append(len(proxies)) or queries @ proxies.T
+    for refitting in (False, True):
+        captions(Embeddings(vectors, vectors[:0], labels, vectors, labels, refitting=refitting))
+    assert scored == [1500, 1024]
+
+
 @pytest.mark.parametrize(
     ("config", "rivals"),
     [

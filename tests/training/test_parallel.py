@@ -23,7 +23,8 @@ def weights(folder):
 
 
 @pytest.mark.parametrize(
-    "objective", [["loss.candidates=images"], ["loss.max_captions=11", "train.head_updates=2"]]
+    "objective",
+    [["loss.candidates=images", "loss.concepts=0.1"], ["loss.max_captions=11", "train.head_updates=2"]],
 )
 def test_two_processes_compute_the_gradients_and_the_rankings_of_one(objective, train, fashion, tmp_path):
     recipe = (

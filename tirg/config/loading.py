@@ -17,6 +17,7 @@ from tirg.core.errors import TirgError, suggest, validating
 _BUDGETS = {"train.steps", "train.minutes"}
 _NEW_KEYS = {"train.head_updates", "train.half_size_steps"}
 _RETUNED_KEYS = {"train.rehearsed_steps", "train.recolour"}
+_RETUNED_FOR_CSS = {"train.batch", "train.edits", "model.stem"}
 _warn_once = cache(logging.getLogger(__name__).warning)
 
 
@@ -73,6 +74,8 @@ def resumed(config: Config, stored: Mapping[str, Any]) -> Config:
     kept = {key: value for key, value in earlier.items() if key in unset}
     if _NEW_KEYS & (settings.keys() - stored.keys()):  # The shipped configs have changed since it began.
         kept |= {key: stored.get(key, 0) for key in _NEW_KEYS | _RETUNED_KEYS}
+    if settings.get("loss.concepts") and "loss.concepts" not in stored:
+        kept |= {key: stored[key] for key in _RETUNED_FOR_CSS & stored.keys()} | {"loss.concepts": 0}
     return _build(Config, settings | kept | {"output": config.output}, {}) if kept else config
 
 

@@ -147,6 +147,8 @@ class Sampling(NamedTuple):
     captions: bool = False
     """Whether labels are read as captions, so that augmentation must keep them true."""
     recolour: float = 0
+    concepts: float = 0
+    """The weight of the loss on the targets' concepts."""
     replay_steps: int = 0
     replay_maps: bool = True
     head_updates: int = 0
@@ -183,6 +185,8 @@ class ImageObjectiveOptions(SoftmaxOptions):
     """Use targets as anchors too, and queries as negatives, as the authors' code does at K=2."""
     recolour: Annotated[Fraction, Key("train.recolour"), FINE_TUNES] = 0.0
     """The fraction of sources whose RGB channels are shuffled, with the colour words of their edits."""
+    concepts: NonNegativeFloat = 0.0
+    """The weight of a loss that [predicts each target image's concepts](training.md#the-loss)."""
 
     def sampling(self, queries: int) -> Sampling:
         if self.k != "all" and self.k > queries:
@@ -190,7 +194,7 @@ class ImageObjectiveOptions(SoftmaxOptions):
                 f"loss.k={self.k} is more than a step's {queries} target images "
                 "(train.batch × train.edits). Lower it, or set loss.k=all."
             )
-        return Sampling(recolour=self.recolour)
+        return Sampling(recolour=self.recolour, concepts=self.concepts)
 
 
 class CaptionObjectiveOptions(SoftmaxOptions):

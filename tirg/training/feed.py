@@ -40,6 +40,7 @@ class Inputs[A](NamedTuple):
     products: A | None
     """The group of each source, and then of each repainted copy."""
     identity: A | None
+    concepts: A | None
 
     def convert[B](self, function: Callable[[A], B]) -> Inputs[B]:
         def converted(field: Any) -> Any:
@@ -82,6 +83,7 @@ class Draw:
             answers=batch.answers,
             products=None,
             identity=batch.identity * batch.shown if self._identity else None,
+            concepts=batch.concepts,
         )
 
     def _with_images(self, batch: Batch) -> Inputs[Array]:

@@ -16,6 +16,7 @@ from tirg.data.splits.edits import Example, edits_of
 from tirg.models.options import Sampling
 from tirg.runtime import distributed
 from tirg.training.augmentation import can_be_recoloured, flips, mirrored, recoloured_text
+from tirg.training.concepts import ConceptLabels
 from tirg.types import Array, Item, Split
 
 REPLAY_WINDOW = 30
@@ -53,6 +54,8 @@ class Batch(NamedTuple):
     """For each text, 1 if it comes with its source, and 0 if it stands alone."""
     identity: Array
     """For each text, the weight that its source's identity should have in the query."""
+    concepts: Array | None
+    """With a loss on them: (targets, concepts), whether the augmented image shows each."""
 
 
 class Sampler:
@@ -75,6 +78,7 @@ class Sampler:
         found = colourways(self.edits.sources) if sampling.colourways else []
         self._colourways = {item.id: others for item, others in found}
         self._number = {label: number for number, label in enumerate(self._labelled)}
+        self.concepts = ConceptLabels(split.items) if sampling.concepts else None
 
     @property
     def images_per_step(self) -> int:
@@ -115,10 +119,12 @@ class Sampler:
         targets = [images[int(rng.random() * len(images))] for images in choices]
         texts, draws = [query.text for query in queries], rng.random((size + len(targets), 3), np.float32)
         draws[size - len(paired) : size, 0] = draws[paired, 0]  # A shop shows colourways the same way round.
+        mirrors = np.zeros(len(targets), bool)
         if self.config.flip and targets and not self.sampling.captions:
             draws[size:, 0] = draws[:size, 0].repeat(edits)
-            flipped = flips(draws[size:, 0])
-            texts = [mirrored(text) if flip else text for text, flip in zip(texts, flipped, strict=True)]
+            mirrors = flips(draws[size:, 0])
+            texts = [mirrored(text) if flip else text for text, flip in zip(texts, mirrors, strict=True)]
+        channels = np.concatenate([channels, channels.repeat(edits, 0)])[: len(draws)]
         return Batch(
             step=step,
             sources=self.positions(sources),
@@ -127,12 +133,13 @@ class Sampler:
             target_labels=np.array([self._number[query.target] for query in queries]),
             targets=np.array(targets, int),
             draws=draws,
-            channels=np.concatenate([channels, channels.repeat(edits, 0)])[: len(draws)],
+            channels=channels,
             products=np.array([self._products[source.group] for source in sources]),
             paints=rng.random((size * (self.sampling.colourways and not self._colourways), 5), np.float32),
             answers=self._answers(examples) if self.edits.has_several_answers else None,
             shown=np.array([not example.text_alone for example in examples], np.float32),
             identity=np.array([example.identity for example in examples], np.float32),
+            concepts=self.concepts(targets, mirrors, channels[size:]) if self.concepts else None,
         )
 
     def replay_batches(self, step: int) -> Iterator[Batch]:

@@ -14,6 +14,7 @@ from tirg.models.objectives import Embeddings, Objective
 from tirg.runtime import distributed
 from tirg.runtime.hardware import Hardware
 from tirg.training.augmentation import flipped, halved, recoloured, repainted
+from tirg.training.concepts import ConceptLoss
 from tirg.training.feed import Inputs
 from tirg.training.parallel import all_gather
 from tirg.training.sampler import REPLAY_WINDOW, SOURCES_PER_COPY, Sampler
@@ -41,17 +42,21 @@ class TrainingModel(nn.Module):
             self._shape = map_shape(network) if composer.takes_map else torch.Size([network.image.width])
             slots = REPLAY_WINDOW, self._config.batch
             self.register_buffer("recent", torch.zeros(*slots, self._shape.numel()))
+        self.concepts: ConceptLoss | None = None
+        if sampler.concepts:
+            sizes = network.image.attribute_width, len(sampler.concepts.names)
+            self.concepts = ConceptLoss(*sizes, sampler.sampling.concepts)
         objective.score, objective.autocast = composer.score_images, hardware.autocast
         self.half_size = False
         """Whether large images are shrunk to half their size in this step."""
 
     def rates(self) -> dict[Tensor, float]:
         """Each learned weight's learning rate, as a multiple of `train.lr`."""
-        network, objective = self.network, self.objective
+        network = self.network
         factors = {
             p: part.lr_factor for part in (network.image, network.text) for p in part.base_parameters()
         }
-        weights = objective.scale, *network.parameters(), *objective.parameters()
+        weights = self.objective.scale, *self.parameters()
         return {weight: factors.get(weight, 1.0) for weight in weights if weight.requires_grad}
 
     def head_rates(self) -> dict[Tensor, float]:
@@ -72,14 +77,14 @@ class TrainingModel(nn.Module):
         assert batch.images is not None
         with self._hardware.autocast():
             maps = batch.images if self.network.image.frozen else self._backbone(batch.images, batch)
-        return self._loss(maps, batch, remember=batch.step < self.replay_steps)
+        return self._loss(maps, batch, refitting=False)
 
     def stored_loss(self, batch: Inputs[Tensor]) -> Tensor:
         """The loss of a batch whose images are the backbone's maps already."""
         assert batch.images is not None
-        return self._loss(batch.images, batch, remember=False)
+        return self._loss(batch.images, batch, refitting=True)
 
-    def _loss(self, maps: Tensor, batch: Inputs[Tensor], remember: bool) -> Tensor:
+    def _loss(self, maps: Tensor, batch: Inputs[Tensor], refitting: bool) -> Tensor:
         assert batch.images is not None
         with self._hardware.autocast():
             vectors = self.network.image.embed(maps)
@@ -87,13 +92,15 @@ class TrainingModel(nn.Module):
         dim = self.network.image.attribute_width
         queries, own_loss = self._queries(maps, vectors, vectors[local:given], batch)
         targets, sources = all_gather(vectors[local:given].float()), all_gather(vectors[:local].float())
-        if remember:
+        if not refitting and batch.step < self.replay_steps:
             kept = sources.detach()
             if self.network.composer.takes_map:  # A map of a half-size image is enlarged to fit.
                 kept = all_gather(F.interpolate(maps[:local].detach().float(), self._shape[1:]))
             self.recent[batch.step % REPLAY_WINDOW] = kept.flatten(1)
         parts = targets[:, :dim], batch.target_labels, sources[:, :dim], batch.source_labels, batch.answers
-        loss = self.objective(Embeddings(self._attributes(queries), *parts)) + own_loss
+        loss = self.objective(Embeddings(self._attributes(queries), *parts, refitting)) + own_loss
+        if self.concepts:
+            loss = loss + self.concepts(targets[:, :dim], batch.concepts)
         if batch.products is not None:
             copies = all_gather(vectors[given:].float())
             loss = loss + identity_loss(torch.cat([sources, copies])[:, dim:], batch.products)

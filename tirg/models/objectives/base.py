@@ -24,6 +24,8 @@ class Embeddings(NamedTuple):
     source_labels: Tensor
     answers: Tensor | None = None
     """Where queries have several right answers: (queries, labels), 1 if right, -1 if refused, or else 0."""
+    refitting: bool = False
+    """Whether no backbone ran for this step, so that the objective is most of its cost."""
 
 
 class Objective(nn.Module):

@@ -13,6 +13,8 @@ from tirg.models.objectives.base import Embeddings, Objective
 from tirg.models.objectives.k_negative import Product, k_negative_loss, similarity
 from tirg.models.options import CaptionObjectiveOptions
 
+_REFIT_CAPTIONS = 1024  # More make a refit slower, and no better.
+
 
 class Candidates(NamedTuple):
     """The captions that a step scores."""
@@ -47,8 +49,8 @@ class CaptionObjective(Objective):
         self.register_buffer("log_counts", torch.tensor(list(label_counts.values())).log(), persistent=False)
 
     def forward(self, batch: Embeddings) -> Tensor:
-        candidates = self.candidates(torch.cat([batch.source_labels, batch.target_labels]), batch.answers)
-        proxies, offsets, columns, answers = candidates
+        positives = torch.cat([batch.source_labels, batch.target_labels])
+        proxies, offsets, columns, answers = self.candidates(positives, batch.answers, batch.refitting)
         source_columns, target_columns = columns.split([len(batch.sources), len(batch.queries)])
         logits = self._logits(batch.sources, proxies, self.scale, torch.inner) + offsets
         loss = self._cross_entropy(logits, source_columns)
@@ -59,9 +61,9 @@ class CaptionObjective(Objective):
             candidates = self.candidates(target_labels, answers)
         return self._query_loss(queries, *candidates)
 
-    def candidates(self, positives: Tensor, answers: Tensor | None = None) -> Candidates:
-        tokens, offsets = self.tokens, self.log_counts
-        count = max(self.config.max_captions, len(positives) + 1)
+    def candidates(self, positives: Tensor, answers: Tensor | None = None, few: bool = False) -> Candidates:
+        tokens, offsets, most = self.tokens, self.log_counts, self.config.max_captions
+        count = max(min(most, _REFIT_CAPTIONS) if few else most, len(positives) + 1)
         if len(tokens) > count:
             chosen, corrections, positives = _sample(len(tokens), count, positives)
             tokens, answers = tokens[chosen], None if answers is None else answers[:, chosen]

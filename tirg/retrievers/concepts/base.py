@@ -70,7 +70,7 @@ class ConceptRetriever(Retriever):
         column = {words(name): n for n, name in enumerate(names)}
         labels = np.full((len(items), len(names)), -1, np.float32)
         for row, item in zip(labels, items, strict=True):
-            row[_columns(item.difficult, column)], row[_columns(_concepts(item), column)] = 0, 1
+            row[_columns(item.difficult, column)], row[_columns(item.classes, column)] = 0, 1
         held = _hold_out(np.array([item.group for item in items]), labels, rng)
         # Where queries show their source in another style, the classifiers must learn that one too.
         sources = {query.source for query in split.queries}
@@ -128,18 +128,14 @@ class ConceptRetriever(Retriever):
         return Reading(text, ignored=self._grammar.unknown(text))
 
 
-def _concepts(item: Item) -> Sequence[str]:
-    return item.label.split() if item.concepts is None else item.concepts
-
-
 def _columns(names: Sequence[str], column: dict[tuple[str, ...], int]) -> list[int]:
     return [column[key] for key in map(words, names) if key in column]
 
 
 def _frequent_concepts(items: list[Item], most: int) -> tuple[list[str], int]:
     """The most frequent concepts, each in one of its spellings, and how many others there are."""
-    spelling = {words(name): name for item in items for name in _concepts(item)}
-    counts = Counter(key for item in items for key in dict.fromkeys(map(words, _concepts(item))))
+    spelling = {words(name): name for item in items for name in item.classes}
+    counts = Counter(key for item in items for key in dict.fromkeys(map(words, item.classes)))
     varying = (key for key, count in counts.most_common() if count < len(items))
     usable = [key for key in varying if key and " ".join(key) not in FUNCTION_WORDS]
     names = sorted(spelling[key] for key in usable[:most] if counts[key] >= _MIN_IMAGES)
@@ -161,13 +157,13 @@ def _rivals(split: Split, column: dict[tuple[str, ...], int], rng: np.random.Gen
         example = {item.label: item for item in split.items}
         edits = edits_of(Split(list(example.values()), rule=split.rule))
         for source in (edits.sources[i] for i in rng.permutation(len(edits.sources))[:5000]):
-            had = set(_columns(_concepts(source), column))
+            had = set(_columns(source.classes, column))
             for query in edits.draw(source, 20, rng):
-                has = set(_columns(_concepts(example[query.target]), column))
+                has = set(_columns(example[query.target].classes, column))
                 for new in has - had:
                     rivals[new] |= had - has
         for item in example.values():  # Concepts that an image can have together do not exclude each other.
-            together = set(_columns(_concepts(item), column))
+            together = set(_columns(item.classes, column))
             for number in together:
                 rivals[number] -= together
     return [sorted(numbers) for numbers in rivals]
