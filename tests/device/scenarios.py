@@ -137,6 +137,12 @@ def test_training_and_validation_in_half_precision(precision, train):
     assert run.result.record["training"]["chosen_step"] == 3
 
 
+def test_recoloured_targets_and_their_concepts_train_as_on_the_cpu(train):
+    recipe = *SGD, "loss.candidates=images", "loss.concepts=0.1", "train.recolour=0.5", "train.steps=2"
+    recipe += "precision=float32", "eval.after_training=false"
+    assert_same_weights(train(*recipe, *ON_DEVICE, name="there"), train(*recipe))
+
+
 def test_eval_index_search_and_export_give_the_cpus_vectors(train, fashion, tmp_path, monkeypatch):
     run, found = train(), {}
     monkeypatch.setattr("tirg.retrievers.neural._FEW_IMAGES", 1)
