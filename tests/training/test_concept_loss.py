@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 import tirg
-from tests.fixtures import TINY, benchmark
+from tests.fixtures import benchmark
 from tirg.config import load_config
 from tirg.config.loading import resumed
 from tirg.config.training import TrainOptions
@@ -51,11 +51,10 @@ def test_the_loss_is_summed_over_concepts_and_ignores_an_embeddings_length():
     torch.testing.assert_close(loss(7 * embeddings, shown), expected)
 
 
-def test_it_trains_the_encoder_and_its_classifier_is_not_stored(tmp_path):
+def test_it_trains_the_encoder_and_its_classifier_is_not_stored(train, css):
     def weights(weight):
-        tiny = [key for key in TINY if not key.startswith("model.dim=")]
-        keys = "data.name=css-generated", "data.scenes=10", "eval.after_training=false"
-        run = tirg.train("css.yaml", *tiny, *keys, f"loss.concepts={weight}", f"output={tmp_path / weight}")
+        keys = f"data.root={css}", f"loss.concepts={weight}", "eval.after_training=false"
+        run = train(*keys, config="css.yaml", name=weight)
         return read_arrays(run.folder / "model/weights.safetensors", "pt")[0]
 
     without, light, heavy = map(weights, ("0", "0.01", "5"))

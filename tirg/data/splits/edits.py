@@ -130,7 +130,7 @@ class CaptionEdits(Edits):
         self._choices: dict[str, tuple[Array, Array]] = {}
 
     def draw(self, source: Item, count: int, rng: np.random.Generator) -> list[Query]:
-        candidates, weights = self._choices.get(source.label) or self._choices_of(source.label)
+        candidates, weights = self._choices_of(source.label)
         chosen = candidates[_choose(weights, count, rng)].tolist()
         targets = dict.fromkeys(self._labels[number] for number in chosen)
         return [Query(source.id, edit_text(self._rule, source.label, t, rng), t) for t in targets]
@@ -141,6 +141,8 @@ class CaptionEdits(Edits):
 
     def _choices_of(self, label: str) -> tuple[Array, Array]:
         """The captions that are one edit away, and their weights."""
+        if label in self._choices:
+            return self._choices[label]
         families = self._families[label]
         if not self._may_keep_label:
             families = [family[family != self._number[label]] for family in families]

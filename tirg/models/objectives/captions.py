@@ -61,9 +61,11 @@ class CaptionObjective(Objective):
             candidates = self.candidates(target_labels, answers)
         return self._query_loss(queries, *candidates)
 
-    def candidates(self, positives: Tensor, answers: Tensor | None = None, few: bool = False) -> Candidates:
+    def candidates(
+        self, positives: Tensor, answers: Tensor | None = None, refitting: bool = False
+    ) -> Candidates:
         tokens, offsets, most = self.tokens, self.log_counts, self.config.max_captions
-        count = max(min(most, _REFIT_CAPTIONS) if few else most, len(positives) + 1)
+        count = max(min(most, _REFIT_CAPTIONS) if refitting else most, len(positives) + 1)
         if len(tokens) > count:
             chosen, corrections, positives = _sample(len(tokens), count, positives)
             tokens, answers = tokens[chosen], None if answers is None else answers[:, chosen]
